@@ -3,13 +3,17 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
+# Without a network this fails, and avq goes on without the second look.
+DOWNLOAD := -$(BIN)/avq download
 
 .PHONY: run test lint constraints
 
 run: .venv/installed
+	$(DOWNLOAD)
 	$(BIN)/avq-serve --model models/words.npz $(ARGS)
 
 test: .venv/installed-test
+	$(DOWNLOAD)
 	$(BIN)/pytest $(ARGS)
 
 lint: .venv/installed-dev

@@ -11,8 +11,8 @@ import numpy as np
 import soundfile
 
 from avq.arrays import Floats, Hertz, Seconds
-from avq.training.corpora import find_corpora
-from avq.training.folders import audio_files
+from avq.datasets.corpora import find_corpora
+from avq.datasets.folders import audio_files
 
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "avq-benchmarks"
 DIGITS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")

@@ -4,7 +4,8 @@ FROM python:3.13-slim AS build
 WORKDIR /source
 COPY . .
 RUN python -m venv /opt/avq \
-    && /opt/avq/bin/pip install --no-cache-dir --constraint constraints.txt ".[redis,wyoming]"
+    && /opt/avq/bin/pip install --no-cache-dir --constraint constraints.txt ".[redis,wyoming]" \
+    && AVQ_DATA=/opt/avq/data /opt/avq/bin/avq download
 
 FROM python:3.13-slim
 COPY --from=build /opt/avq /opt/avq
@@ -14,6 +15,7 @@ USER 10001:10001
 # Since it listens beyond loopback, the server starts only with TLS and authentication,
 # or with AVQ_INSECURE=true.
 ENV PATH=/opt/avq/bin:$PATH \
+    AVQ_DATA=/opt/avq/data \
     AVQ_HOST=0.0.0.0 \
     AVQ_LOG_FORMAT=json \
     AVQ_PROFILES=sqlite:////var/lib/avq/profiles.db \

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from avq.model.whisper_file import installed_whisper
 from servers import running_server
 from virtual_microphone import running_microphone
 
@@ -41,6 +42,13 @@ def corpora():
     if not folder.is_dir():
         pytest.skip(f"no corpora at {folder}; set AVQ_CORPORA to their folder")
     return folder.resolve()
+
+
+@pytest.fixture(scope="session")
+def second_look():
+    """For tests whose results depend on it."""
+    if not installed_whisper():
+        pytest.skip("the second look's network is not there; run `avq download`")
 
 
 @pytest.fixture(scope="session")

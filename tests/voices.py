@@ -7,9 +7,9 @@ import numpy as np
 
 import avq
 from avq.audio.files import read_audio
+from avq.enrollment.takes import TakeFinder
+from avq.enrollment.words import fit_words
 from avq.recognition.recognizer import Recognizer
-from avq.training.takes import find_take
-from avq.training.words import fit_words
 
 RATE = 16000
 DIGITS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
@@ -30,7 +30,7 @@ def digits_recognizer(corpora, speaker=1, words=DIGITS):
     first, second = (speaker + 1) % 3, (speaker + 2) % 3
     takes = {
         word: [
-            find_take(shipped.frame_encoder, read_audio(path))
+            TakeFinder(shipped.model).take(read_audio(path))
             for path in digit_files(corpora, first, word)[:3]
             + digit_files(corpora, second, word)[:2]
         ]

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from avq.training.plots import new_figure
+from avq.evaluation.plots import new_figure
 from avq.vq import DCL, SCL1, SCL2, LinearGain, Quantizer, bipolar
 from benchmarks.papers.page import is_below, picture, section, spread, verdicts
 from benchmarks.report import markdown_table

@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
-from avq.training.plots import save_figure
+from avq.evaluation.plots import save_figure
 from benchmarks.report import DOCS
 
 

@@ -6,13 +6,13 @@ import numpy as np
 
 from avq.arrays import Floats
 from avq.audio.resample import resample
+from avq.datasets.corpora import find_corpora
+from avq.datasets.labels import read_ctm
+from avq.enrollment.codebook import RULES, fit_phoneme_codebook
+from avq.enrollment.codebook_frames import UNLABELLED, frame_labels
 from avq.features.encoder import VECTOR, Encoder
-from avq.features.papers import paper_encoder, paper_vectors
 from avq.features.stream import FrameEncoder
-from avq.training.codebook import RULES, fit_phoneme_codebook
-from avq.training.codebook_frames import UNLABELLED, frame_labels
-from avq.training.corpora import find_corpora
-from avq.training.labels import read_ctm
+from avq.papers.front_ends import paper_encoder, paper_vectors
 from avq.vq import nearest
 from avq.vq.inputs import Labels
 from benchmarks.datasets import load_clips

@@ -8,13 +8,15 @@ import numpy as np
 
 from avq.arrays import Floats
 from avq.dtw import DTWLVQ, DTWSOM, average, distance
+from avq.enrollment.takes import TakeFinder
 from avq.errors import AudioError
+from avq.evaluation.map_plot import draw_map
+from avq.evaluation.plots import new_figure
 from avq.features.encoder import VECTOR, Encoder
-from avq.features.papers import paper_encoder, paper_vectors
 from avq.features.stream import FrameEncoder
-from avq.training.clustering import draw_map
-from avq.training.plots import new_figure
-from avq.training.takes import find_take
+from avq.model.file import load_model
+from avq.papers.front_ends import paper_encoder, paper_vectors
+from avq.papers.words import empty_paper_model
 from benchmarks.datasets import DIGITS, Clip, load_clips
 from benchmarks.papers.page import is_below, picture, section, spread, verdicts
 from benchmarks.report import markdown_table
@@ -188,13 +190,15 @@ def _leave_each_speaker_out(
 def _sequence(encoder: Encoder, clip: Clip) -> Floats:
     """The word in a clip, trimmed as `avq train` trims it; or all of it, if none is found."""
     try:
-        vectors = find_take(_frame_encoder(encoder), clip.samples).vectors
+        vectors = _finder(encoder).take(clip.samples).vectors
     except AudioError:
-        vectors = _frame_encoder(encoder).encode(clip.samples)[:, VECTOR]
+        vectors = FrameEncoder(encoder).encode(clip.samples)[:, VECTOR]
     return paper_vectors(vectors) if encoder is CEPSTRA else vectors
 
 
-_frame_encoder = cache(FrameEncoder)
+@cache
+def _finder(encoder: Encoder) -> TakeFinder:
+    return TakeFinder(empty_paper_model(encoder.name) if encoder is CEPSTRA else load_model())
 
 
 @cache

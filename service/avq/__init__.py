@@ -16,10 +16,10 @@ if TYPE_CHECKING:
 __all__ = ["AudioError", "AvqError", "LimitError", "ModelError", "OptionError", "load"]
 
 
-def load(path: str | os.PathLike[str] | None = None) -> "Recognizer":
+def load(path: str | os.PathLike[str] | None = None, *, second_look: bool = True) -> "Recognizer":
     """Open a model for recognition; with no path, the shipped ten English commands."""
     # Imported here, so that `avq --help` does not wait for NumPy and numba.
     from avq.model.file import load_model
     from avq.recognition.recognizer import Recognizer
 
-    return Recognizer(load_model(path))
+    return Recognizer(load_model(path), second_look=second_look)

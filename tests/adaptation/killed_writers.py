@@ -13,14 +13,14 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
+from avq.adaptation.profile_file import read_profile
 from avq.model.file import load_model, model_bytes, write_model
-from avq.recognition.profile_file import read_profile
 from avq.server.profiles.records import change
 from avq.server.profiles.stores import open_store
 
 KILLS = 100
 folder, model = Path(sys.argv[1]), load_model()
-first = read_profile((folder / "first.profile").read_bytes(), model)
+first = read_profile((folder / "first.profile").read_bytes())
 versions = [model, model.without_word(model.vocabulary[0])]
 files = itertools.cycle(map(model_bytes, versions))
 
@@ -42,7 +42,7 @@ def write_profiles(report):
 def check_profile(reported):
     """Every write that was reported is there."""
     store = open_store(str(folder / "profiles.db"))
-    profile = read_profile(store.read("", "me").data, model)
+    profile = read_profile(store.read("", "me").data)
     store.close()
     assert profile.utterances >= reported
     assert profile.memory.tobytes() == first.memory.tobytes()

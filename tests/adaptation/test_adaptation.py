@@ -8,17 +8,15 @@ import numpy as np
 import pytest
 
 import avq
+from avq.adaptation.adapter import export_model
+from avq.adaptation.memory import MAX_UTTERANCES
+from avq.adaptation.profile import Profile
 from avq.audio.files import read_audio
+from avq.enrollment.typed import typed_word
 from avq.errors import LimitError, ModelError, OptionError
 from avq.model.file import load_model, save_model
-from avq.recognition.adaptation import export_model
-from avq.recognition.adaptation_memory import MAX_UTTERANCES
-from avq.recognition.adaptation_replay import Rule
-from avq.recognition.adaptation_templates import AdaptedTemplates
 from avq.recognition.events import PhonemeFrames, Word
-from avq.recognition.profile import Profile
 from avq.recognition.recognizer import Recognizer
-from avq.training.typed import typed_word
 from commands import avq_command
 from voices import DIGITS, GAP, RATE, digit_files, digits_recognizer, learn, misses, said
 
@@ -67,13 +65,13 @@ def test_typed_words_improve(corpora):
     assert adapted < 0.85 * without
 
 
-def test_a_replay_teaches_dcl_nothing_new_and_ucl_the_same_again(digits, corpora, monkeypatch):
-    def heaviest():
-        return learn(digits, said(corpora, range(5))).profile.memory["weights"].max()
+def test_a_replay_teaches_dcl_nothing_new_and_ucl_the_same_again(digits, corpora):
+    def heaviest(**rule):
+        model = replace(digits.model, calibration=digits.model.calibration.changed(adapting=rule))
+        return learn(Recognizer(model), said(corpora, range(5))).profile.memory["weights"].max()
 
     assert 0.5 < heaviest() <= 1.001
-    monkeypatch.setattr(AdaptedTemplates, "rule", Rule(fading=1e9))  # S stays 0, which is UCL.
-    assert heaviest() > 2
+    assert heaviest(fading=1e9) > 2  # S stays 0, which is UCL.
 
 
 def test_other_words_are_not_learned_as_commands(corpora):

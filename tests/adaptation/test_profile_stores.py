@@ -17,10 +17,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import avq
+from avq.adaptation import profile_file
+from avq.adaptation.profile_file import profile_bytes, read_profile
 from avq.errors import AudioError, LimitError, ModelError, OptionError
 from avq.model.file import load_model
-from avq.recognition import profile_file
-from avq.recognition.profile_file import profile_bytes, read_profile
 from avq.server.errors import NotFoundError, UnavailableError
 from avq.server.profiles import operations, redis_store, sqlite_store
 from avq.server.profiles.stores import open_store
@@ -217,8 +217,9 @@ def stored_bytes(digits, corpora):
 
 def test_a_profile_holds_no_pickle(stored_bytes):
     with np.load(io.BytesIO(stored_bytes), allow_pickle=False) as arrays:
-        assert all(arrays[name].dtype.kind in "uf" for name in arrays)
-        assert json.loads(arrays["manifest"].tobytes())["format"] == 1
+        assert all(arrays[name].dtype.kind in "iuf" for name in arrays)
+        assert json.loads(arrays["manifest"].tobytes())["format"] == 2
+        assert arrays["memory_vectors"].shape[0] == len(arrays["memory_time"]) > 0
 
 
 @given(st.data())
@@ -226,7 +227,7 @@ def test_damaged_bytes_are_refused_or_harmless(digits, stored_bytes, data):
     place = data.draw(st.integers(0, len(stored_bytes) - 1))
     damaged = stored_bytes[:place] + data.draw(st.binary(max_size=3)) + stored_bytes[place + 1 :]
     try:
-        profile = read_profile(damaged, digits.model)
+        profile = read_profile(damaged)
     except ModelError:
         return
     assert profile_bytes(profile) == stored_bytes

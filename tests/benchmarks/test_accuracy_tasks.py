@@ -8,11 +8,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from avq.evaluation.measures import ClipResult
 from avq.recognition.events import Candidate, Word
-from avq.training.evaluation import ClipResult
-from benchmarks import accuracy_tasks as tasks
+from benchmarks.accuracy import tasks
 from benchmarks.datasets import DIGITS, Clip
-from benchmarks.peers_thresholds import best_thresholds, missed_at
+from benchmarks.peers.thresholds import best_thresholds, missed_at
 
 
 def use_clips(monkeypatch, folders):

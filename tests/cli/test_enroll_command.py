@@ -5,11 +5,11 @@ import numpy as np
 import pytest
 
 from avq.audio.files import read_audio
+from avq.enrollment.live_takes import record_take
+from avq.enrollment.takes import TakeFinder
 from avq.errors import AudioError
-from avq.features.stream import FrameEncoder
+from avq.model.editing import sole_writer
 from avq.model.file import load_model, save_model, shipped_model_path
-from avq.training.editing import sole_writer
-from avq.training.live_takes import record_take
 from commands import avq_command, heard, takes_of, word_folders
 from processes import SCRIPTS, running
 from speech import RATE, clear_take, write_wav
@@ -109,7 +109,7 @@ def test_a_file_that_is_no_model_is_not_overwritten(corpora, tmp_path):
 
 def test_the_installed_model_is_never_written(monkeypatch, tmp_path):
     installed = shutil.copy(shipped_model_path(), tmp_path / "installed.npz")
-    monkeypatch.setattr("avq.training.editing.shipped_model_path", lambda: installed)
+    monkeypatch.setattr("avq.model.editing.shipped_model_path", lambda: installed)
     (tmp_path / "link.npz").symlink_to(installed)
     assert "--model" in avq_command("enroll", "lamp", "--text", status=1).err
     assert "--copy-shipped" in enroll(tmp_path / "link.npz", "lamp", "--text", status=1).err
@@ -140,7 +140,7 @@ def test_an_enrolment_waits_for_another_writer_and_keeps_its_word(model, monkeyp
         arrived.set()
         return sole_writer(path)
 
-    monkeypatch.setattr("avq.training.editing.sole_writer", announced)
+    monkeypatch.setattr("avq.model.editing.sole_writer", announced)
     other = threading.Thread(target=enroll, args=(model, "lamp", "--text"))
     with sole_writer(model):
         other.start()
@@ -168,14 +168,14 @@ def test_takes_come_from_a_real_microphone(corpora, model, tmp_path, virtual_mic
 
 
 def test_a_live_take_gives_up_on_silence_and_on_endless_talk(corpora):
-    encoder = FrameEncoder(load_model().encoder)
+    finder = TakeFinder(load_model())
     silence = iter([np.zeros(RATE // 50, np.float32)] * 1000)
     with pytest.raises(AudioError, match="silent"):
-        record_take(encoder, silence)
+        record_take(finder, silence)
     assert next(silence, None) is not None
 
     talk = np.tile(
         read_audio(min((corpora / "speech-en/dev/arctic").glob("*.opus")))[RATE // 2 : RATE], 20
     )
     with pytest.raises(AudioError, match="without a pause"):
-        record_take(encoder, iter(talk.reshape(-1, RATE // 50)))
+        record_take(finder, iter(talk.reshape(-1, RATE // 50)))

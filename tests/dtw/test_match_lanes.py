@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from avq.dtw.match import NO_PATH, SHORTLIST, Templates
-from avq.simd import LANES
+from avq.kernels.simd import LANES
 
 
 def plain_totals(template, vectors, entry_costs):
@@ -85,12 +85,15 @@ def test_of_very_many_templates_only_the_likely_are_scored_and_those_exactly():
     sequences = [
         unit_vectors(random, count, 16).repeat(3, 0) for count in random.integers(4, 14, 600)
     ]
-    templates, bars = Templates(sequences, 16), random.uniform(0.6, 0.8, 600).astype(np.float32)
+    templates, thresholds = (
+        Templates(sequences, 16),
+        random.uniform(0.6, 0.8, 600).astype(np.float32),
+    )
     for said in range(0, 600, 30):
         vectors = np.vstack([unit_vectors(random, 3, 16), sequences[said]])
         free = np.zeros(len(vectors), np.float32)
-        scores = templates.likeliest(vectors, free, free, bars)
+        scores = templates.likeliest(vectors, free, free, thresholds)
         scored = scores > NO_PATH / 2
-        assert (scores - bars).argmax() == said
+        assert (scores - thresholds).argmax() == said
         assert scored.sum() <= SHORTLIST * LANES
         np.testing.assert_array_equal(scores[scored], templates.best(vectors, free, free)[scored])

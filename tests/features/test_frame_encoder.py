@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from avq.errors import ModelError
 from avq.features.bands import FrontEnd, band_powers, encoder_inputs, mel_front_end
-from avq.features.encoder import VECTOR, Encoder, Layer
+from avq.features.encoder import PLAIN_NORMALISATION, VECTOR, Encoder, Layer
 from avq.features.stream import FrameEncoder
 
 
@@ -22,12 +22,14 @@ def plain_powers(samples, front):
     return np.abs(spectra) ** 2 @ front.filters
 
 
-def plain_inputs(powers):
+def plain_inputs(powers, peak_decay=0):
     powers = powers + 1e-12
     mean_power = powers.mean(1, keepdims=True)
     shape = np.log(powers + 1e-4 * mean_power)
     change = np.diff(np.log(mean_power), axis=0, prepend=np.log(1e-12)).clip(-4, 4)
-    return np.hstack([shape - shape.mean(1, keepdims=True), change])
+    level, fall = np.log(mean_power), peak_decay * np.arange(len(powers))[:, None]
+    depth = (np.maximum.accumulate(level + fall) - fall - level).clip(0, 8) / 2
+    return np.hstack([shape - shape.mean(1, keepdims=True), change, depth[:, : peak_decay > 0]])
 
 
 def plain_frames(samples, encoder):
@@ -78,7 +80,7 @@ ENCODERS = {
 
 @functools.cache
 def frame_encoder(name):
-    return FrameEncoder(ENCODERS[name])
+    return FrameEncoder(ENCODERS[name], with_powers=True)
 
 
 def assert_close(frames, expected):
@@ -102,13 +104,15 @@ def test_front_end_matches_its_definition(front):
     powers = band_powers(samples, front)
     expected = plain_powers(samples, front)
     np.testing.assert_allclose(powers, expected, rtol=1e-3)
-    np.testing.assert_allclose(encoder_inputs(powers), plain_inputs(expected), atol=1e-3)
+    for decay in (0.0, 0.05):
+        inputs = encoder_inputs(powers, PLAIN_NORMALISATION._replace(peak_decay=decay))
+        np.testing.assert_allclose(inputs, plain_inputs(expected, decay), atol=1e-3)
 
 
 def test_less_than_a_hop_gives_no_window():
     powers = band_powers(np.ones(159, np.float32), mel_front_end())
     assert powers.shape == (0, 40)
-    assert encoder_inputs(powers).shape == (0, 41)
+    assert encoder_inputs(powers, PLAIN_NORMALISATION).shape == (0, 41)
 
 
 @pytest.mark.parametrize("name", ENCODERS)
@@ -124,22 +128,30 @@ def test_frames_match_their_definition(name, count):
     st.sampled_from(list(ENCODERS)),
     st.lists(st.lists(st.tuples(st.integers(0, 5), st.integers(0, 9_000)), max_size=8), max_size=6),
 )
-def test_frames_do_not_depend_on_cuts_or_company(name, steps):
+def test_frames_do_not_depend_on_cuts_or_other_streams(name, steps):
     encoder = frame_encoder(name)
     slots = [encoder.open() for _ in range(6)]
-    fed, heard = ({slot: [] for slot in slots} for _ in range(2))
+    blocks = {slot: [] for slot in slots}
     for step in steps:
         chosen = [slots[stream] for stream, _ in step]
         chunks = [bursts(count, seed=count) for _, count in step]
-        for slot, chunk, frames in zip(chosen, chunks, encoder.step(chosen, chunks), strict=True):
-            fed[slot].append(chunk)
-            heard[slot].append(frames)
+        for slot, block in zip(chosen, encoder.step(chosen, chunks), strict=True):
+            blocks[slot].append(block)
     for slot in slots:
-        frames = np.concatenate([*heard[slot], encoder.finish(slot)])
+        (last,) = encoder.step([slot], [encoder.padding(slot)])
         encoder.close(slot)
-        np.testing.assert_array_equal(
-            frames, encoder.encode(np.concatenate([bursts(0), *fed[slot]]))
+        samples, frames, powers = map(np.concatenate, zip(*blocks[slot], last, strict=True))
+        np.testing.assert_array_equal(frames, encoder.encode(samples[: -len(last.samples) or None]))
+        np.testing.assert_allclose(
+            powers.ravel(), band_powers(samples, encoder.encoder.front_end).ravel(), 1e-5
         )
+
+
+@pytest.mark.parametrize("name", ENCODERS)
+def test_band_powers_give_the_same_frames_as_their_samples(name):
+    samples = np.pad(bursts(40_000), (0, 8_000))
+    frames = frame_encoder(name).encode_powers(band_powers(samples, ENCODERS[name].front_end))
+    assert_close(frames, frame_encoder(name).encode(samples)[: len(frames)])
 
 
 def test_a_stream_survives_the_opening_of_many_more():
@@ -147,9 +159,8 @@ def test_a_stream_survives_the_opening_of_many_more():
     slot = encoder.open()
     first = encoder.step([slot], [samples[:5_000]])
     assert len({slot, *(encoder.open() for _ in range(70))}) == 71
-    frames = np.concatenate(
-        [*first, *encoder.step([slot], [samples[5_000:]]), encoder.finish(slot)]
-    )
+    rest = encoder.step([slot], [samples[5_000:]]) + encoder.step([slot], [encoder.padding(slot)])
+    frames = np.concatenate([block.frames for block in first + rest])
     np.testing.assert_array_equal(frames, encoder.encode(samples))
 
 
@@ -175,7 +186,7 @@ def test_extreme_samples_give_finite_frames_and_spare_other_streams(size):
     encoder, ordinary = frame_encoder("deep"), bursts(3_200)
     extreme = np.float32(np.random.default_rng(0).choice([-size, size], 3_200))
     slots = [encoder.open(), encoder.open()]
-    wild, tame = encoder.step(slots, [extreme, ordinary])
+    wild, tame = (block.frames for block in encoder.step(slots, [extreme, ordinary]))
     assert len(wild) == 3
     assert np.isfinite(wild).all()
     np.testing.assert_array_equal(tame, encoder.encode(ordinary)[:3])

@@ -10,8 +10,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from avq import simd
-from avq.jit import kernel
+from avq.kernels import simd
+from avq.kernels.jit import kernel
 
 
 def python(code, folder, **variables):
@@ -52,7 +52,7 @@ def test_the_logarithm_is_right_over_the_whole_range_of_floats():
 def test_integer_products_are_exact_on_a_processor_with_no_wide_vectors(tmp_path):
     code = """
         import numpy as np
-        from avq import simd
+        from avq.kernels import simd
         random = np.random.default_rng(0)
         rows, matrix = (random.integers(-500, 500, s, np.int16) for s in [(9, 20), (20, 112)])
         out = simd.zeros(9, 112)
@@ -66,13 +66,13 @@ def test_integer_products_are_exact_on_a_processor_with_no_wide_vectors(tmp_path
 def call_kernel(tmp_path):
     """Calls a kernel that uses a helper of another file. Gives its value and its cache hits."""
     (tmp_path / "outer.py").write_text(
-        "from avq.inner import inner\nfrom avq.jit import kernel\n"
+        "from avq.inner import inner\nfrom avq.kernels.jit import kernel\n"
         "@kernel\ndef outer():\n    return inner()\n"
     )
 
     def call(value, **variables):
         (tmp_path / "inner.py").write_text(
-            f"from avq.jit import helper\n@helper\ndef inner():\n    return {value}\n"
+            f"from avq.kernels.jit import helper\n@helper\ndef inner():\n    return {value}\n"
         )
         code = """
             import avq, os

@@ -9,8 +9,8 @@ import soxr
 
 import avq
 from avq.audio.files import read_audio
+from avq.enrollment.takes import TakeFinder
 from avq.model.file import load_model
-from avq.training.takes import find_take
 from commands import avq_command, heard, takes_of, word_folders
 from speech import RATE
 
@@ -99,7 +99,7 @@ def test_a_phrase_is_spotted_inside_running_speech_only_when_asked(corpora, tmp_
     spotted = isolated = 0
     for clip in clips[5:15]:
         samples = read_audio(clip)
-        take = find_take(recognizer.frame_encoder, samples)
+        take = TakeFinder(recognizer.model).take(samples)
         phrase = samples[round(take.start * RATE) : round(take.end * RATE)]
         sentence = np.concatenate([talk, phrase * (talk.std() / phrase.std()), talk])
         spotted += len(recognizer.recognize(sentence, RATE, mode="spot"))

@@ -16,8 +16,10 @@ import avq
 from avq.errors import LimitError, ModelError, OptionError
 from avq.features.bands import mel_front_end
 from avq.features.encoder import Encoder, Layer
+from avq.model.calibration import FORMAT_1_CALIBRATION
 from avq.model.file import FORMAT_VERSION, load_model, model_bytes, save_model, shipped_model_path
-from avq.model.model import MAX_WORDS, Model, PhonemeCodebook, WordModel
+from avq.model.model import MAX_WORDS, Model, PhonemeCodebook
+from avq.model.words import StoredTake, WordModel
 
 
 def tiny_model():
@@ -27,11 +29,19 @@ def tiny_model():
         return rng.normal(0, 0.3, shape).astype(np.float16).astype(np.float32)
 
     encoder = Encoder("encoder", mel_front_end(), 2, (Layer(floats(1, 82, 6), floats(6)),), 1)
+    levels = rng.integers(256, size=(76, 80), dtype=np.uint8)
     words = (
-        WordModel("開く", (floats(9, 4), floats(5, 4)), (0.7, 0.8), (floats(8, 4),), 3),
+        WordModel(
+            "開く",
+            (floats(9, 4), floats(5, 4)),
+            (0.7, 0.8),
+            (StoredTake(floats(8, 4), levels),),
+            3,
+            sensitivity=0.3,
+        ),
         WordModel("lights on", (floats(7, 4),), (0.6,), phonemes=("L", "AY")),
     )
-    return Model(encoder, PhonemeCodebook(floats(2, 4), ("SIL", "AY")), words)
+    return Model(encoder, FORMAT_1_CALIBRATION, PhonemeCodebook(floats(2, 4), ("SIL", "AY")), words)
 
 
 TINY = model_bytes(tiny_model())
@@ -76,7 +86,7 @@ def test_everything_comes_back(tmp_path):
     assert loaded.identity == model.identity
     assert loaded.vocabulary == ("開く", "lights on")
     assert (loaded.words[0].take_count, loaded.words[1].phonemes) == (3, ("L", "AY"))
-    np.testing.assert_array_equal(loaded.words[0].takes[0], model.words[0].takes[0])
+    np.testing.assert_equal(loaded.words[0].takes, model.words[0].takes)
 
 
 def test_a_model_with_no_words_is_saved_and_hears_nothing(tmp_path):

@@ -8,11 +8,11 @@ import soundfile
 from praat import textgrid
 
 from avq.audio.files import read_audio
+from avq.datasets.labels import read_ctm
+from avq.enrollment import codebook_frames
+from avq.enrollment.codebook import RULES, fit_phoneme_codebook
+from avq.enrollment.codebook_frames import UNLABELLED, frame_labels, read_frames
 from avq.model.file import load_model
-from avq.training import codebook_frames
-from avq.training.codebook import RULES, fit_phoneme_codebook
-from avq.training.codebook_frames import UNLABELLED, frame_labels, read_frames
-from avq.training.labels import read_ctm
 from commands import avq_command, takes_of
 
 UTTERANCES = [f"bdl_b{number:04}" for number in range(1, 13)]
@@ -81,7 +81,7 @@ def test_the_three_formats_give_the_same_labels(folder, source, phones, tmp_path
     encoder = load_model(None).encoder
 
     def labels(path):
-        frames = read_frames(folder, encoder, path, None, pytest.fail)
+        frames = read_frames(folder, model, path, None, pytest.fail)
         spoken = np.array(frames.names)[frames.labels[frames.labels != UNLABELLED]]
         return spoken[spoken != "SIL"].tolist()
 
@@ -102,7 +102,7 @@ def test_speech_left_blank_in_praat_is_not_called_silence(folder, phones, featur
     blanks = [(0, vowel.start, ""), vowel, (vowel.end, end, "")]
     write_textgrid(folder / f"{name}.TextGrid", blanks)
     model, outcome = fit(folder, "--features", features)
-    frames = read_frames(folder, model.encoder, None, None, pytest.fail)
+    frames = read_frames(folder, model, None, None, pytest.fail)
     silence = np.sum(frames.labels == frames.names.index("SIL")) * model.encoder.frame_seconds
     assert silence < end / 4
     assert "by dcl" in outcome.out
@@ -147,7 +147,7 @@ def test_refusals_write_no_model(folder, files, options, message):
 
 def test_frames_are_thinned_past_the_limit(folder, monkeypatch):
     monkeypatch.setattr(codebook_frames, "MAX_FRAMES", 300)
-    frames = read_frames(folder, load_model(None).encoder, None, None, pytest.fail)
+    frames = read_frames(folder, load_model(None), None, None, pytest.fail)
     assert 140 < len(frames.vectors) <= 300
 
 

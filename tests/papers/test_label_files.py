@@ -8,7 +8,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from praat import textgrid
 
-from avq.training.labels import LabelError, Segment, read_ctm, read_phn, read_textgrid
+from avq.datasets.labels import LabelError, Segment, read_ctm, read_phn, read_textgrid
 
 SEGMENTS = [Segment(0, 0.25, "sil"), Segment(0.25, 0.5, "ʃ"), Segment(0.5, 1, "ü")]
 CTM = "take 1 0.00 0.25 sil\ntake 1 0.25 0.25 ʃ\ntake 1 0.50 0.50 ü\n"

@@ -8,10 +8,10 @@ import avq
 from avq.audio.files import read_audio
 from avq.dtw import distance
 from avq.features.encoder import VECTOR
-from avq.features.papers import PAPER_FEATURES, paper_encoder, paper_vectors, unit_vectors
 from avq.features.stream import FrameEncoder
 from avq.model.file import load_model
-from avq.training.synthesis import MARGIN_FRAMES, synthesise
+from avq.papers.front_ends import PAPER_FEATURES, paper_encoder, paper_vectors, unit_vectors
+from avq.papers.synthesis import MARGIN_FRAMES, synthesise
 from avq_client import Client
 from commands import avq_command, heard, takes_of, word_folders
 from servers import running_server

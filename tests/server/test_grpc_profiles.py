@@ -20,14 +20,14 @@ from grpc_calls import (
 import avq
 from avq.audio.files import read_audio
 from avq.recognition.options import Options
-from avq.server import learning
-from avq.server.engine import Engine
+from avq.server.core import learning
+from avq.server.core.engine import Engine
+from avq.server.core.metrics import Metrics, Row
+from avq.server.core.settings import Settings
 from avq.server.errors import UnavailableError
-from avq.server.metrics import Metrics, Row
 from avq.server.profiles import operations
+from avq.server.profiles.side_process import SideProcess
 from avq.server.profiles.stores import open_store
-from avq.server.settings import Settings
-from avq.server.side_process import SideProcess
 from avq_client.v1 import profiles_pb2
 from avq_client.v1 import recognizer_pb2 as wire
 from avq_client.v1.profiles_pb2_grpc import ProfilesStub

@@ -29,8 +29,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import avq
-from avq.server.recognizer_service import MAX_FILE_SECONDS
-from avq.server.session import MAX_CHUNK_BYTES
+from avq.server.core.session import MAX_CHUNK_BYTES
+from avq.server.grpc.recognizer_service import MAX_FILE_SECONDS
 from avq_client.v1 import recognizer_pb2 as wire
 from servers import PATIENCE_SECONDS, running_server
 from speech import RATE, clear_take, pcm, say

@@ -28,11 +28,11 @@ from grpc_calls import (
 import avq
 from avq.errors import LimitError
 from avq.recognition.options import Options
-from avq.server import event_loop
-from avq.server.engine import Engine
-from avq.server.metrics import Metrics, Row
-from avq.server.overload import OVERLOAD_DELAY_SECONDS, OVERLOAD_STREAMS
-from avq.server.settings import Settings
+from avq.server.core.engine import Engine
+from avq.server.core.metrics import Metrics, Row
+from avq.server.core.overload import OVERLOAD_DELAY_SECONDS, OVERLOAD_STREAMS
+from avq.server.core.settings import Settings
+from avq.server.process import event_loop
 from avq_client.v1.recognizer_pb2_grpc import RecognizerStub
 from servers import PATIENCE_SECONDS, running_server, wait_until
 from speech import RATE, clear_take, pcm, say

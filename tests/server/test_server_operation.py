@@ -11,8 +11,10 @@ import stat
 import subprocess
 import sys
 import tempfile
+import textwrap
 from pathlib import Path
 
+import click
 import grpc
 import pytest
 from grpc_calls import (
@@ -36,10 +38,10 @@ from avq.cli.serve import read_settings
 from avq.errors import OptionError
 from avq.model.file import load_model, save_model, shipped_model_path
 from avq.recognition.recognizer import Recognizer
-from avq.server.assets import Assets
-from avq.server.metrics import Metrics, Row
-from avq.server.settings import Settings
-from avq.server.worker import Worker
+from avq.server.core.metrics import Metrics, Row
+from avq.server.core.settings import Settings
+from avq.server.process.assets import Assets
+from avq.server.process.worker import Worker
 from servers import AVQ_SERVE, PATIENCE_SECONDS, running_server, server_environment, wait_until
 from speech import RATE, clear_take, pcm, say
 
@@ -98,8 +100,25 @@ def test_options_come_from_variables_too(monkeypatch):
 )
 def test_bad_settings(monkeypatch, variable, value, phrase):
     monkeypatch.setattr(os, "environ", server_environment(**{variable: value}))
-    with pytest.raises(OptionError, match=phrase):
+    with pytest.raises((OptionError, click.BadParameter)) as raised:
         read_settings([])
+    assert phrase in getattr(raised.value, "format_message", raised.value.__str__)()
+
+
+def test_the_private_name_by_which_grpc_wakes_the_loop_still_holds():
+    """If a new grpcio fails this, live streams would starve behind files: mend `event_loop`."""
+    code = """
+        import asyncio, grpc
+        from avq.server.process import event_loop
+
+        async def main():
+            await grpc.aio.server().stop(None)
+            print(asyncio.get_running_loop().drains_grpc)
+
+        event_loop.run(main())
+    """
+    command = [sys.executable, "-c", textwrap.dedent(code)]
+    assert subprocess.check_output(command, text=True) == "True\n"
 
 
 def test_help_loads_nothing_heavy():

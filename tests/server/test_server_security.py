@@ -12,11 +12,11 @@ import pytest
 from grpc_calls import SERVING, Code, config, connect, fails, get_model, health, recognize
 
 from avq.errors import OptionError
-from avq.server import network
-from avq.server.access import read_certificates, read_tokens
-from avq.server.metrics import Metrics, Row, Totals
-from avq.server.metrics_endpoint import serve_metrics
-from avq.server.settings import Settings
+from avq.server.core.access import read_certificates, read_tokens
+from avq.server.core.metrics import Metrics, Row, Totals
+from avq.server.core.settings import Settings
+from avq.server.process import network
+from avq.server.process.metrics_endpoint import serve_metrics
 from credentials import TOKENS, make_credentials
 from servers import running_server
 

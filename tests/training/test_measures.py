@@ -1,11 +1,11 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
+from avq.evaluation import measures as evaluation
+from avq.evaluation.folders import Evaluation
+from avq.evaluation.measures import ClipResult, Rate, false_alarms
 from avq.recognition.events import Candidate, PhonemeFrames, Rejection, Word
 from avq.recognition.phoneme_runs import phoneme_runs
-from avq.training import evaluation
-from avq.training.evaluation import ClipResult, Rate, false_alarms
-from avq.training.folder_evaluation import Evaluation
 
 
 def accepted(word, confidence=0.9, start=0.0, end=1.0):
@@ -53,7 +53,7 @@ def test_a_lower_threshold_trades_misses_for_accepts():
 
 
 def test_sure_mistakes_are_the_worst():
-    worst = [clip.name for clip in Evaluation(CLIPS, [], 0, 0).worst()]
+    worst = [clip.name for clip in Evaluation(CLIPS, [], 0, 0, 0).worst()]
     assert worst == ["wrong", "other, accepted", "no candidate", "under the threshold", "twice"]
 
 

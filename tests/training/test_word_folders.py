@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 import soundfile
 
+from avq.datasets.folders import audio_files, decode_each, find_word_folders
+from avq.enrollment.from_folders import training_files
 from avq.errors import AudioError, OptionError
-from avq.training.folders import audio_files, decode_each, find_word_folders
-from avq.training.from_folders import training_files
 
 
 def touch(root, *names):

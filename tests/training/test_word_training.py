@@ -1,4 +1,4 @@
-"""Takes, templates, bars and typed words, through the library."""
+"""Takes, templates, thresholds and typed words, through the library."""
 
 from dataclasses import replace
 
@@ -6,13 +6,13 @@ import numpy as np
 import pytest
 
 from avq.audio.files import read_audio
+from avq.enrollment.fitting import KEPT_TAKES
+from avq.enrollment.takes import TakeFinder
+from avq.enrollment.typed import pronounce, typed_word
+from avq.enrollment.words import fit_words, odd_takes
 from avq.errors import AudioError, LimitError, OptionError
-from avq.features.stream import FrameEncoder
 from avq.model.file import load_model
 from avq.recognition.recognizer import Recognizer
-from avq.training.takes import find_take
-from avq.training.typed import pronounce, typed_word
-from avq.training.words import KEPT_TAKES, fit_words, odd_takes
 from avq_client.example import EXAMPLE_WORDS, example_path
 
 RATE = 16000
@@ -32,8 +32,7 @@ def arabic(corpora):
 
 
 def takes(clips):
-    encoder = FrameEncoder(SHIPPED.encoder)
-    return [find_take(encoder, clip) for clip in clips]
+    return [*map(TakeFinder(SHIPPED).take, clips)]
 
 
 def heard(model, clip, **options):
@@ -67,7 +66,7 @@ def test_extending_a_word_is_the_same_as_training_on_all_its_takes(arabic):
     in_parts = fit_words(fit_words(WORDLESS, {"two": all_takes[:2]}), {"two": all_takes[2:]})
     at_once = fit_words(WORDLESS, {"two": all_takes})
     np.testing.assert_allclose(in_parts.words[0].templates, at_once.words[0].templates, atol=0.05)
-    assert in_parts.words[0].bars == pytest.approx(at_once.words[0].bars, abs=0.01)
+    assert in_parts.words[0].thresholds == pytest.approx(at_once.words[0].thresholds, abs=0.01)
 
 
 def test_extending_a_well_trained_word_keeps_what_it_knew(arabic):
@@ -106,8 +105,11 @@ def test_a_phrase_is_told_from_its_first_word(arabic, mode):
 
 
 def test_a_take_of_another_word_is_the_odd_one(arabic):
-    assert odd_takes(takes(arabic("two")[:3])) == []
-    assert odd_takes(takes([*arabic("two")[:2], arabic("four")[0]])) == [2]
+    def odd(clips):
+        return odd_takes([take.vectors for take in takes(clips)], SHIPPED.space)
+
+    assert odd(arabic("two")[:3]) == []
+    assert odd([*arabic("two")[:2], arabic("four")[0]]) == [2]
 
 
 def test_silence_and_speeches_are_no_takes(corpora):

@@ -1,9 +1,9 @@
 """The client for asyncio. client.py describes its methods."""
 
 import asyncio
-from collections.abc import AsyncGenerator, AsyncIterable, Sequence
+from collections.abc import AsyncGenerator, AsyncIterable, Coroutine, Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeVar, cast
 
 import grpc
 
@@ -27,6 +27,8 @@ if TYPE_CHECKING:
 
 Request = TypeVar("Request")
 Reply = TypeVar("Reply")
+
+_STATUS_SECONDS = 0.2  # To wait for the server's status, after one that may be a failed write's.
 
 
 class AsyncClient:
@@ -68,14 +70,17 @@ class AsyncClient:
     ) -> AsyncGenerator[Event, None]:
         config = config_request(audio_format, options)
         call = self._recognizer.Recognize(metadata=self._connection.metadata)
+        statuses = _Statuses(call)
         failures: list[Exception] = []
         sender = asyncio.create_task(_send(call, config, chunks, failures))
         try:
             async for response in call:
                 for event in unwrap(response.event):
                     yield event
-        except grpc.RpcError as error:
-            raise self._connection.explain(error) from None
+        except grpc.aio.AioRpcError as error:
+            status = await statuses.of_server(error)
+            if status.code() != grpc.StatusCode.OK:
+                raise self._connection.explain(status) from None
         finally:
             sender.cancel()
             call.cancel()
@@ -131,6 +136,39 @@ class AsyncClient:
             raise self._connection.explain(error) from None
 
 
+class _Statuses:
+    """Every status that a call is given.
+
+    If the server ends a call during a write, grpc.aio gives it a second status, INTERNAL, just
+    before or after the server's own. It keeps only the later one, but reports each as it is set.
+    """
+
+    def __init__(self, call: grpc.aio.Call) -> None:
+        self._given: asyncio.Queue[grpc.aio.AioRpcError] = asyncio.Queue()
+        call.add_done_callback(self._note)
+
+    async def of_server(self, last: grpc.aio.AioRpcError) -> grpc.aio.AioRpcError:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_STATUS_SECONDS):
+                while last.code() == grpc.StatusCode.INTERNAL:
+                    last = await self._given.get()
+        return last
+
+    def _note(self, call: Any) -> None:
+        empty = grpc.aio.Metadata()
+        status = grpc.aio.AioRpcError(_result(call.code()), empty, empty, _result(call.details()))
+        self._given.put_nowait(status)
+
+
+def _result(ready: Coroutine[Any, Any, Reply]) -> Reply:
+    """Run a coroutine that has nothing to wait for. A task would run it too late."""
+    try:
+        ready.send(None)
+    except StopIteration as end:
+        return cast(Reply, end.value)
+    raise RuntimeError("the call has no status yet")
+
+
 async def _send(
     call: Any,
     config: recognizer_pb2.RecognizeRequest,
@@ -138,21 +176,13 @@ async def _send(
     failures: list[Exception],
 ) -> None:
     """Send a stream's messages, and keep what `chunks` raises."""
-
-    async def write(request: recognizer_pb2.RecognizeRequest) -> None:
-        # If the server ends the call during `call.write`, grpc.aio replaces the server's status
-        # and message with INTERNAL. The layer beneath it does not.
-        await call._cython_call.send_serialized_message(request.SerializeToString())
-
     try:
-        await call.wait_for_connection()
-        await write(config)
+        await call.write(config)
         async for chunk in chunks:
             for request in chunk_requests(chunk):
-                await write(request)
+                await call.write(request)
     except Exception as error:
-        # Once the call has ended, its reader learns why.
-        if not (call.done() or isinstance(error, grpc.aio.InternalError)):
+        if not call.done():  # Otherwise its reader learns why it ended.
             failures.append(error)
     with suppress(grpc.aio.InternalError):
         await call.done_writing()

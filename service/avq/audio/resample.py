@@ -9,11 +9,11 @@ import math
 
 import numpy as np
 
-from avq import simd
 from avq.arrays import Floats, Hertz
 from avq.errors import OptionError
-from avq.jit import kernel
-from avq.simd import LANES
+from avq.kernels import simd
+from avq.kernels.jit import kernel
+from avq.kernels.simd import LANES
 
 MIN_RATE = 8_000
 MAX_RATE = 96_000
@@ -23,7 +23,7 @@ _FILTER_SAMPLES = 80  # At the lower rate.
 _CUTOFF = 0.955
 _KAISER_BETA = 6.8
 # The finest timing that a filter table holds. Every common rate is exact; an odd one rounds.
-_PHASES_A_SECOND = 8_192_000
+_PHASES_PER_SECOND = 8_192_000
 
 
 def check_rate(rate: Hertz) -> None:
@@ -78,7 +78,7 @@ def resample(samples: Floats, from_rate: Hertz, to_rate: Hertz) -> Floats:
 @functools.lru_cache(maxsize=16)
 def _filters(from_rate: Hertz, to_rate: Hertz) -> Floats:
     """Return (phases + 1, taps): row p serves an output p / phases of the way between inputs."""
-    phases = min(to_rate // math.gcd(from_rate, to_rate), _PHASES_A_SECOND // from_rate)
+    phases = min(to_rate // math.gcd(from_rate, to_rate), _PHASES_PER_SECOND // from_rate)
     stretch = max(from_rate / to_rate, 1)
     half = simd.padded(math.ceil(_FILTER_SAMPLES * stretch)) // 2
     distances = np.arange(1 - half, half + 1) - np.arange(phases + 1)[:, None] / phases

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from avq.arrays import Floats
 from avq.errors import AudioError, OptionError
-from avq.jit import helper, kernel
+from avq.kernels.jit import helper, kernel
 
 MAX_CHANNELS = 32
 

@@ -20,8 +20,19 @@ def add_json(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print one JSON object a line")
 
 
-def add_listening(parser: argparse._ActionsContainer) -> None:
+def add_listening(parser: argparse.ArgumentParser) -> None:
     """The options that say how the recogniser listens."""
+    add_mode(parser)
+    parser.add_argument(
+        "--sensitivity",
+        type=float,
+        default=0.5,
+        metavar="S",
+        help="0 to 1; higher misses fewer words and accepts more others (default: %(default)s)",
+    )
+
+
+def add_mode(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--mode",
         choices=("isolated", "spot"),
@@ -29,9 +40,8 @@ def add_listening(parser: argparse._ActionsContainer) -> None:
         help="isolated (the default): words between pauses; spot: also inside running speech",
     )
     parser.add_argument(
-        "--sensitivity",
-        type=float,
-        default=0.5,
-        metavar="S",
-        help="0 to 1; higher misses fewer words and accepts more others (default: %(default)s)",
+        "--no-second-look",
+        dest="second_look",
+        action="store_false",
+        help="judge by the encoder alone: quicker, with more errors",
     )

@@ -27,7 +27,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from avq.training import clustering, plots
+    from avq.enrollment.from_folders import read_unlabelled
+    from avq.evaluation import map_plot, plots
+    from avq.papers import clustering
 
     if args.size:
         clustering.check_shape(args.size)
@@ -35,11 +37,11 @@ def run(args: argparse.Namespace) -> None:
         plots.check_image_path(args.plot)
     model = load_space(args)
     with progress_bar("Reading") as progress:
-        words = clustering.read_words(args.folder, model, warn, progress)
+        words = read_unlabelled(args.folder, model, warn, progress)
     with progress_bar("Sorting") as progress:
-        nodes = clustering.cluster(words, model, args.size, args.seed, progress)
+        nodes = clustering.cluster(words, model.codebook, args.size, args.seed, progress)
     if args.plot:
-        plots.save_figure(clustering.map_figure(nodes), args.plot)
+        plots.save_figure(map_plot.map_figure(nodes), args.plot)
 
     if args.json:
         for node in nodes:

@@ -59,7 +59,7 @@ def add_space(parser: argparse.ArgumentParser) -> None:
 
 def load_space(args: argparse.Namespace) -> Model:
     from avq.model.file import load_model
-    from avq.training.paper_models import empty_paper_model
+    from avq.papers.words import empty_paper_model
 
     if args.features in (None, "encoder"):
         return load_model(args.model)
@@ -67,10 +67,11 @@ def load_space(args: argparse.Namespace) -> Model:
 
 
 def run(args: argparse.Namespace) -> None:
+    from avq.enrollment.codebook import check_size, refit_codebook
+    from avq.enrollment.codebook_frames import read_frames
+    from avq.evaluation.measures import Rate
+    from avq.model.editing import check_destination, sole_writer
     from avq.model.file import save_model
-    from avq.training.codebook import check_size, refit_codebook
-    from avq.training.codebook_frames import read_frames
-    from avq.training.editing import check_destination, sole_writer
 
     check_destination(args.output)
     if args.size is not None:
@@ -78,12 +79,13 @@ def run(args: argparse.Namespace) -> None:
     with sole_writer(args.output):
         base = load_space(args)
         with progress_bar("Reading") as progress:
-            frames = read_frames(args.folder, base.encoder, args.labels, args.tier, warn, progress)
+            frames = read_frames(args.folder, base, args.labels, args.tier, warn, progress)
         refit = refit_codebook(base, frames, args.rule, args.size, args.seed)
         save_model(refit.model, args.output)
     labels = refit.model.codebook.labels
     show(f"{args.output}: {len(labels)} prototypes of {len(set(labels))} classes, by {refit.rule}")
-    if refit.right.total:
-        show(f"labelled frames right, of those it learned from: {refit.right}")
+    if refit.labelled:
+        right = Rate(refit.right, refit.labelled)
+        show(f"labelled frames right, of those it learned from: {right}")
     for remark in refit.remarks:
         note(remark)

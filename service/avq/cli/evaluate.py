@@ -10,11 +10,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from avq.cli.arguments import add_json, add_listening, add_model, natural_number
+from avq.cli.listening import open_recognizer
 from avq.cli.terminal import FAILED, counted, progress_bar, show, show_json, show_table, warn
 
 if TYPE_CHECKING:
-    from avq.training.evaluation import ClipResult, Rate
-    from avq.training.folder_evaluation import Evaluation
+    from avq.evaluation.folders import Evaluation
+    from avq.evaluation.measures import ClipResult, Rate
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -38,14 +39,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    import avq
-    from avq.training import plots
-    from avq.training.folder_evaluation import evaluate_folders
-    from avq.training.folders import find_word_folders
+    from avq.datasets.folders import find_word_folders
+    from avq.evaluation import plots
+    from avq.evaluation.folders import evaluate_folders
 
     if args.plot:
         plots.check_image_path(args.plot)
-    recognizer = avq.load(args.model)
+    recognizer = open_recognizer(args.model, args.second_look)
     folders = find_word_folders(args.folder, warn)
     options = {"mode": args.mode, "sensitivity": args.sensitivity}
     with progress_bar("Listening") as progress:

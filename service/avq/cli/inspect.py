@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from avq.cli.arguments import add_json, add_listening
+from avq.cli.listening import open_recognizer
 from avq.cli.terminal import counted, show, show_json, show_table
 from avq.errors import OptionError
 
@@ -32,7 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     recording.add_argument(
         "--word", metavar="W", help="draw this word's path (default: the best candidate's)"
     )
-    add_listening(recording)
+    add_listening(parser)
     parser.add_argument(
         "--wav",
         type=Path,
@@ -52,8 +53,14 @@ def run(args: argparse.Namespace) -> None:
     args.model = args.model or args.named_model
     model = load_model(args.model)
     if args.wav:
-        from avq.training.synthesis import save_template_wav
+        from avq.families import family_of
+        from avq.papers.synthesis import save_template_wav
 
+        if family_of(model).learned:
+            raise OptionError(
+                "the learned encoder's templates hold no spectrum to play: train a model with"
+                " --features bands or --features cepstrum"
+            )
         save_template_wav(model, args.word, args.wav)
     if args.audio:
         _show_recording(model, args)
@@ -64,13 +71,14 @@ def run(args: argparse.Namespace) -> None:
 def show_words(model: Model) -> None:
     seconds = model.encoder.frame_seconds
     show_table(
-        ["word", "takes", "templates", "seconds", "typed as"],
+        ["word", "takes", "templates", "seconds", "sensitivity", "typed as"],
         [
             [
                 word.name,
                 word.take_count,
                 len(word.templates),
                 f"{len(word.templates[0]) * seconds:.2f}",
+                f"{word.sensitivity:.2g}",
                 " ".join(word.phonemes),
             ]
             for word in model.words
@@ -80,6 +88,7 @@ def show_words(model: Model) -> None:
 
 def _show_model(model: Model, args: argparse.Namespace) -> None:
     from avq.model.file import shipped_model_path
+    from avq.model.whisper_file import is_missing
 
     path, encoder = args.model or shipped_model_path(), model.encoder
     phonemes = sorted(set(model.codebook.labels))
@@ -90,30 +99,38 @@ def _show_model(model: Model, args: argparse.Namespace) -> None:
                 "identity": model.identity,
                 "features": encoder.name,
                 "encoder": encoder.identity,
+                "second_look": bool(model.second_look) and not is_missing(model),
                 "phonemes": phonemes,
                 "words": model.vocabulary,
             }
         )
         return
-    show(f"Model     {path}, {path.stat().st_size / 1e6:.2f} MB, identity {model.identity}")
+    show(f"Model        {path}, {path.stat().st_size / 1e6:.2f} MB, identity {model.identity}")
     show(
-        f"Features  {encoder.name} {encoder.identity}: {encoder.dimensions} dimensions every "
+        f"Features     {encoder.name} {encoder.identity}: {encoder.dimensions} dimensions every "
         f"{encoder.frame_seconds * 1000:.0f} ms"
     )
-    show(f"Codebook  {counted(len(model.codebook.labels), 'prototype')} of {' '.join(phonemes)}")
+    if not model.second_look:
+        show("Second look  none in this model; `avq upgrade` adds one to a model of the encoder")
+    else:
+        show(f"Second look  {'off until `avq download` is run' if is_missing(model) else 'on'}")
+    show(f"Codebook     {counted(len(model.codebook.labels), 'prototype')} of {' '.join(phonemes)}")
     show()
     show_words(model)
 
 
 def _show_recording(model: Model, args: argparse.Namespace) -> None:
-    from avq.training import plots
-    from avq.training.diagnosis import diagnose
+    from avq.evaluation import plots
+    from avq.evaluation.diagnosis import diagnose
+    from avq.families import require_learned
 
-    if args.plot and model.encoder.name != "encoder":
-        raise OptionError(f"--plot cannot draw a model of {model.encoder.name}: leave it out")
     if args.plot:
+        require_learned(model, "draw a --plot")
         plots.check_image_path(args.plot)
-    found = diagnose(model, args.audio, args.word, mode=args.mode, sensitivity=args.sensitivity)
+    recognizer = open_recognizer(args.model, args.second_look)
+    found = diagnose(
+        recognizer, args.audio, args.word, mode=args.mode, sensitivity=args.sensitivity
+    )
     if args.json:
         for utterance in found.utterances:
             show_json(

@@ -1,4 +1,4 @@
-"""The loop over audio files that `recognize` and `phonemes` share."""
+"""What the commands that listen to audio files share."""
 
 from __future__ import annotations
 
@@ -6,15 +6,27 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from avq.cli.terminal import FAILED, fail, progress_bar
+import avq
+from avq.cli.terminal import FAILED, fail, note, progress_bar
 from avq.errors import AudioError
 
 if TYPE_CHECKING:
     from avq.audio.files import AudioFile
     from avq.recognition.events import Event
+    from avq.recognition.recognizer import Recognizer
     from avq.recognition.stream import Stream
 
-_STEPS_A_FILE = 1000
+_STEPS_PER_FILE = 1000
+
+
+def open_recognizer(model: Path | None, second_look: bool) -> Recognizer:
+    """Load a model, and say so if its second look is wanted but cannot run."""
+    from avq.model.whisper_file import MISSING, is_missing
+
+    recognizer = avq.load(model, second_look=second_look)
+    if second_look and is_missing(recognizer.model):
+        note(MISSING)
+    return recognizer
 
 
 def listen_to_files(
@@ -29,7 +41,7 @@ def listen_to_files(
         for block in file.blocks():
             yield from stream.feed(block)
             part = min(stream.seconds / file.seconds, 1) if file.seconds else 0
-            progress(int((index + part) * _STEPS_A_FILE), len(names) * _STEPS_A_FILE)
+            progress(int((index + part) * _STEPS_PER_FILE), len(names) * _STEPS_PER_FILE)
         yield from stream.finish()
 
     status = 0

@@ -19,6 +19,9 @@ COMMANDS = {
     "phonemes": "print the phonemes heard in audio files",
     "enroll": "add a word to a model, from recordings or from its spelling",
     "train": "make a model from a folder with one subfolder a word",
+    "tune": "set each word's sensitivity for a budget of false alarms",
+    "upgrade": "rebuild a model's words on the shipped networks",
+    "download": "fetch the second look's network, once",
     "evaluate": "measure a model on a folder with one subfolder a word",
     "inspect": "describe a model, or show how it hears a recording",
     "codebook": "fit the phoneme codebook on your own audio",
@@ -26,6 +29,7 @@ COMMANDS = {
     "profiles": "list, reset, delete or export what was learned about speakers",
     "bench": "measure how many live streams a server can take",
 }
+_WITH_SUBCOMMANDS = {"profiles"}
 
 
 def main(arguments: list[str] | None = None) -> int:
@@ -56,7 +60,7 @@ def _dispatch(arguments: list[str]) -> int | None:
     command.add_arguments(parser)
     # Plain parsing stops a list of files at the first option: `enroll WORD --model M a.wav`.
     # The other kind cannot cope with subcommands or with `--`.
-    plain = "--" in arguments or any(action.nargs == argparse.PARSER for action in parser._actions)
+    plain = "--" in arguments or name in _WITH_SUBCOMMANDS
     parse = parser.parse_args if plain else parser.parse_intermixed_args
     status: int | None = command.run(parse(arguments[1:]))
     return status

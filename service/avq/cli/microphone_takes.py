@@ -6,11 +6,10 @@ from avq.arrays import Floats
 from avq.audio.resample import Resampler
 from avq.audio.wire import ChunkDecoder, Encoding
 from avq.cli.terminal import note, warn
+from avq.enrollment.live_takes import record_take
+from avq.enrollment.takes import Take, TakeFinder
 from avq.errors import AudioError, LimitError
-from avq.features.stream import FrameEncoder
 from avq.model.model import Model
-from avq.training.live_takes import record_take
-from avq.training.takes import Take, find_take
 from avq_client.errors import ClientError
 from avq_client.microphone import Microphone
 
@@ -18,13 +17,13 @@ ATTEMPTS = 3  # At each take.
 
 
 def record_takes(model: Model, word: str, count: int, device: str | None) -> dict[str, Take]:
-    encoder = FrameEncoder(model.encoder)
+    finder = TakeFinder(model)
     try:
         with Microphone(device) as microphone:
             blocks = _blocks(microphone, model.encoder.front_end.rate)
             note(f'Listening on "{microphone.name}". Pause after each take.')
             return {
-                f"take {n}": _take(encoder, blocks, f'Say "{word}" ({n} of {count})', microphone)
+                f"take {n}": _take(finder, blocks, f'Say "{word}" ({n} of {count})', microphone)
                 for n in range(1, count + 1)
             }
     except ClientError as error:
@@ -32,12 +31,12 @@ def record_takes(model: Model, word: str, count: int, device: str | None) -> dic
 
 
 def _take(
-    encoder: FrameEncoder, blocks: Iterator[Floats], prompt: str, microphone: Microphone
+    finder: TakeFinder, blocks: Iterator[Floats], prompt: str, microphone: Microphone
 ) -> Take:
     for _ in range(ATTEMPTS):
         note(prompt)
         try:
-            return find_take(encoder, record_take(encoder, blocks))
+            return finder.take(record_take(finder, blocks))
         except (AudioError, LimitError) as error:
             warn(str(error))
     raise AudioError(

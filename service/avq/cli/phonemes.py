@@ -19,7 +19,7 @@ def run(args: argparse.Namespace) -> int:
     from avq.recognition.events import Event
     from avq.recognition.phoneme_runs import phoneme_runs
 
-    recognizer = avq.load(args.model)
+    recognizer = avq.load(args.model, second_look=False)
 
     def report(name: str, events: Iterator[Event]) -> None:
         where = f"{name}  " if len(args.audio) > 1 else ""

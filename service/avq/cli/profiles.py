@@ -81,8 +81,8 @@ def _delete(client: "Client", args: argparse.Namespace) -> None:
 
 
 def _export(client: "Client", args: argparse.Namespace) -> None:
+    from avq.model.editing import check_destination
     from avq.model.file import write_model
-    from avq.training.editing import check_destination
 
     check_destination(args.output)
     write_model(client.export_profile(args.profile), args.output)

@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Iterator
 
 from avq.cli.arguments import add_json, add_listening, add_model
-from avq.cli.listening import listen_to_files
+from avq.cli.listening import listen_to_files, open_recognizer
 from avq.cli.terminal import note, show, show_json
 
 
@@ -28,11 +28,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    import avq
     from avq.recognition.events import Event, Word
     from avq.recognition.stream import Stream
 
-    recognizer = avq.load(args.model)
+    recognizer = open_recognizer(args.model, args.second_look)
 
     latest: Stream | None = None
 

@@ -1,49 +1,81 @@
 """Serve spoken-command recognition over gRPC."""
 
-import argparse
-import dataclasses
 import gc
 import os
 import signal
+import sys
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
-from avq.cli.arguments import add_model
+import click
+
 from avq.cli.terminal import guarded
-from avq.errors import OptionError
-from avq.server.settings import Settings
+from avq.server.core.settings import Settings
 
-_SWITCH = dict.fromkeys(("1", "true", "yes", "on"), True) | dict.fromkeys(
-    ("0", "false", "no", "off"), False
+_FILE = click.Path(path_type=Path, readable=False)
+
+
+def _option(flag: str, description: str, **details: Any) -> Callable[[Any], Any]:
+    """An option wins over its AVQ_ variable, and that over the default."""
+    name = flag.removeprefix("--").replace("-", "_")
+    default = getattr(Settings, name)
+    return click.option(
+        flag,
+        default=default,
+        envvar=f"AVQ_{name.upper()}",
+        show_default=bool(default),
+        show_envvar=True,
+        help=description,
+        **details,
+    )
+
+
+@click.command(
+    help=__doc__,
+    epilog="SIGHUP reads the model and the tokens again. SIGTERM delivers pending words, saves "
+    "profiles and exits.",
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
+@_option("--model", "The model file, if not the shipped one.", type=_FILE, metavar="M")
+@_option("--host", "The address to listen on.", metavar="HOST")
+@_option("--port", "The gRPC port. 0 takes a free one.", metavar="PORT")
+@_option("--metrics-host", "The address for metrics, if not --host.", metavar="HOST")
+@_option("--metrics-port", "The port for metrics.", metavar="PORT")
+@_option("--health-port", "Also serve health alone, without TLS.", type=int, metavar="PORT")
+@_option("--workers", "Processes, one for each core.", metavar="N")
+@_option("--max-streams", "Open streams a worker.", metavar="N")
+@_option("--idle-seconds", "End a stream that stalls this long.", metavar="S")
+@_option("--profiles", "sqlite:///FILE or redis://HOST, if not the user's own file.", metavar="URL")
+@_option("--wyoming", "Also serve Home Assistant, as on tcp://127.0.0.1:10300.", metavar="URI")
+@_option("--no-second-look", "Judge by the encoder alone: quicker, with more errors.", is_flag=True)
+@_option("--log-format", "Of lines on stderr.", type=click.Choice(["text", "json"]))
+@_option(
+    "--log-level", "The least to log.", type=click.Choice(["debug", "info", "warning", "error"])
+)
+@_option("--tls-cert", "The server's certificate chain.", type=_FILE, metavar="PEM")
+@_option("--tls-key", "Its private key.", type=_FILE, metavar="PEM")
+@_option("--tls-client-ca", "Require client certificates from it.", type=_FILE, metavar="PEM")
+@_option("--tokens", "Require a token. Its lines are OWNER TOKEN.", type=_FILE, metavar="FILE")
+@_option("--insecure", "Listen beyond loopback without TLS and authentication.", is_flag=True)
+def _command() -> None:
+    """Only its options are used."""
 
 
 def main(arguments: list[str] | None = None) -> int:
-    return guarded(lambda: _serve(read_settings(arguments)))
-
-
-def read_settings(arguments: list[str] | None) -> Settings:
-    """An option wins over its AVQ_ variable, and that over the default."""
-    parser = _parser()
-    parser.set_defaults(**dataclasses.asdict(Settings()))
-    given = parser.parse_args(arguments, argparse.Namespace(**dict.fromkeys(vars(Settings()))))
-    chosen = {name: value for name, value in vars(given).items() if value is not None}
-    for action in parser._actions:
-        variable = f"AVQ_{action.dest.upper()}"
-        if action.dest in given and action.dest not in chosen and os.environ.get(variable):
-            chosen[action.dest] = _read_variable(variable, action)
-    return Settings(**chosen)
-
-
-def _read_variable(variable: str, action: argparse.Action) -> object:
-    text = os.environ[variable]
     try:
-        if action.nargs == 0:
-            return _SWITCH[text.lower()]
-        if action.choices is None or text in action.choices:
-            return action.type(text) if callable(action.type) else text
-    except (KeyError, ValueError):
-        pass
-    raise OptionError(f"{variable}={text} is no value for {action.option_strings[0]}; see --help")
+        return guarded(
+            lambda: _serve(read_settings(sys.argv[1:] if arguments is None else arguments))
+        )
+    except click.UsageError as error:
+        error.show()
+        return error.exit_code
+    except click.exceptions.Exit as shown_help:
+        return shown_help.exit_code
+
+
+def read_settings(arguments: list[str]) -> Settings:
+    return Settings(**_command.make_context("avq-serve", arguments).params)
 
 
 def _serve(settings: Settings) -> None:
@@ -51,49 +83,6 @@ def _serve(settings: Settings) -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     signal.signal(signal.SIGHUP, signal.SIG_IGN)  # Until there is something to reload.
     gc.set_threshold(100_000)  # Collecting would take a fifth of the time to import numba.
-    from avq.server.main import serve
+    from avq.server.process.main import serve
 
     serve(settings)
-
-
-def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
-        "avq-serve",
-        description=__doc__,
-        epilog="Each option can also come from a variable: AVQ_METRICS_PORT for --metrics-port, "
-        "AVQ_INSECURE=true for --insecure. SIGHUP reads the model and the tokens again. SIGTERM "
-        "delivers pending words, saves profiles and exits.",
-    )
-    add_model(parser)
-    default = "(default: %(default)s)"
-    option = parser.add_argument
-    option("--host", help=f"the address to listen on {default}")
-    option("--port", type=int, help=f"the gRPC port; 0 takes a free one {default}")
-    option("--metrics-host", metavar="HOST", help="the address for metrics (default: --host)")
-    option("--metrics-port", type=int, metavar="PORT", help=f"the port for metrics {default}")
-    option("--health-port", type=int, metavar="PORT", help="also serve health alone, without TLS")
-    option("--workers", type=int, metavar="N", help=f"processes, one for each core {default}")
-    option("--max-streams", type=int, metavar="N", help=f"open streams a worker {default}")
-    option("--idle-seconds", type=float, metavar="S", help=f"end a stalled stream {default}")
-    option(
-        "--profiles",
-        metavar="URL",
-        help="sqlite:///FILE or redis://HOST (default: SQLite in the user's state folder)",
-    )
-    option(
-        "--wyoming", metavar="URI", help="also serve Home Assistant, as on tcp://127.0.0.1:10300"
-    )
-    option("--log-format", choices=("text", "json"), help=default)
-    option("--log-level", choices=("debug", "info", "warning", "error"), help=default)
-
-    option = parser.add_argument_group("security").add_argument
-    option("--tls-cert", type=Path, metavar="PEM", help="the server's certificate chain")
-    option("--tls-key", type=Path, metavar="PEM", help="its private key")
-    option("--tls-client-ca", type=Path, metavar="PEM", help="require client certificates from it")
-    option("--tokens", type=Path, metavar="FILE", help="require a token; lines of OWNER TOKEN")
-    option(
-        "--insecure",
-        action="store_true",
-        help="allow listening beyond loopback without TLS and authentication",
-    )
-    return parser

@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from avq.cli.arguments import natural_number
-from avq.cli.terminal import counted, progress_bar, show, warn
+from avq.cli.terminal import counted, note, progress_bar, show, warn
 from avq.errors import OptionError
 
 
@@ -41,18 +41,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from avq.model.file import load_model, save_model
-    from avq.training.editing import check_destination, sole_writer
-    from avq.training.folders import find_word_folders
-    from avq.training.from_folders import (
+    from avq.datasets.folders import find_word_folders
+    from avq.enrollment.from_folders import (
         likeness_warnings,
         read_counter_examples,
         read_takes,
         training_files,
         warn_briefly,
     )
-    from avq.training.paper_models import empty_paper_model
-    from avq.training.words import fit_words
+    from avq.enrollment.words import fit_words
+    from avq.families import family_of
+    from avq.model.editing import check_destination, sole_writer
+    from avq.model.file import load_model, save_model
+    from avq.model.whisper_file import MISSING, is_missing
+    from avq.papers.words import empty_paper_model
 
     check_destination(args.output)
     if args.features == "encoder":
@@ -62,9 +64,8 @@ def run(args: argparse.Namespace) -> None:
     else:
         base = empty_paper_model(args.features)
     folders = training_files(find_word_folders(args.folder, warn), warn)
-    uses_counter_examples = args.method == "lvq" and base.encoder.name == "encoder"
-    if (folders.other_words or folders.noise) and not uses_counter_examples:
-        warn("counter-examples are used only by the default --method and --features")
+    if (folders.other_words or folders.noise) and not family_of(base).learned:
+        warn(f"a model of {base.encoder.name} features ignores counter-examples")
     with progress_bar("Reading") as reading:
         takes = read_takes(base, folders, warn, reading)
     with progress_bar("Fitting") as fitting:
@@ -72,6 +73,8 @@ def run(args: argparse.Namespace) -> None:
         model = fit_words(base, takes, others, args.method, args.seed, fitting)
     with sole_writer(args.output):
         save_model(model, args.output)
+    if is_missing(model):
+        note(MISSING)
     warn_briefly(likeness_warnings(model, model.vocabulary), warn)
     count = sum(word.take_count for word in model.words)
     show(f"Wrote {args.output}: {counted(len(model.words), 'word')} from {counted(count, 'take')}")

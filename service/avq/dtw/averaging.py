@@ -9,7 +9,7 @@ from avq.arrays import Floats, Ints
 from avq.dtw.distances import as_sequences
 from avq.dtw.paths import best_path, slopes_allow
 from avq.errors import OptionError
-from avq.jit import kernel
+from avq.kernels.jit import kernel
 
 
 def average(a: ArrayLike, b: ArrayLike, q: float = 0.5, *, constrained: bool = False) -> Floats:

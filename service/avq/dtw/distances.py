@@ -18,11 +18,11 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from avq import simd
 from avq.arrays import Floats, Ints
 from avq.errors import OptionError
-from avq.jit import helper, kernel
-from avq.simd import LANES
+from avq.kernels import simd
+from avq.kernels.jit import helper, kernel
+from avq.kernels.simd import LANES
 from avq.vq.inputs import as_vectors
 from avq.vq.search import ROWS_AT_ONCE, squared_distances
 
@@ -90,6 +90,13 @@ class Prototypes:
         return np.concatenate(
             [group.distances(sequence, bounds, constrained)[0] for group in self._groups]
         )
+
+    def lenient_distances(self, sequence: Floats, constrained: bool) -> Floats:
+        """The same, but without constraints if those keep the sequence from every prototype."""
+        distances = self.distances(sequence, constrained)
+        if constrained and np.isinf(distances).all():
+            return self.distances(sequence, constrained=False)
+        return distances
 
     def replace(self, index: int, sequence: Floats) -> None:
         self.sequences[index] = sequence

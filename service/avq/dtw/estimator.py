@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from avq.arrays import Floats, Ints
-from avq.dtw.distances import Prototypes, all_pairs, as_sequences
+from avq.dtw.distances import all_pairs, as_sequences
 from avq.dtw.medians import Criterion
 from avq.errors import OptionError
 from avq.vq.gains import Gain, HarmonicGain
@@ -77,12 +77,6 @@ class SequenceEstimator:
         wins = int(self._wins[winner])
         self._wins[winner] += 1
         return gain / (1 + gain * wins) if isinstance(self.gain, HarmonicGain) else gain
-
-    def _distances(self, prototypes: Prototypes, sequence: Floats) -> Floats:
-        distances = prototypes.distances(sequence, self.constrained)
-        if self.constrained and np.isinf(distances).all():
-            distances = prototypes.distances(sequence, constrained=False)
-        return distances
 
     def _next_length(self, node: int, sequence: Floats, q: float) -> int:
         """Move a template's length by equation 3, and return it in whole frames."""

@@ -1,10 +1,10 @@
 """DTW-LVQ: labelled templates, tuned so that classes separate (section 4)."""
 
-from collections.abc import Iterable
-from typing import Literal, Self, TypeAlias, get_args
+from collections.abc import Callable, Iterable
+from typing import Literal, Protocol, Self, TypeAlias, get_args
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from avq.arrays import Floats, Ints
 from avq.dtw.averaging import lenient_path
@@ -25,6 +25,19 @@ INTERIOR_SHARE = 0.3  # Of a step, for a sequence that no rival threatens.
 MEDIAN_SAMPLE = 256  # A class's median is sought among this many: all pairs are compared.
 
 
+class Scorer(Protocol):
+    """A winner search over some templates. One serves each call of `fit` or `partial_fit`."""
+
+    def learners(self, sequence: Floats, label: object) -> list[tuple[int, float]]:
+        """Return the templates that learn from a sequence, each with its signed share of a step."""
+
+    def pair(self, sequence: Floats, template: int) -> tuple[Floats, Ints]:
+        """Return the sequence's vectors, and rows of (its frame, the template's frame), if any."""
+
+    def adopt(self, template: int, moved: Floats) -> Floats:
+        """Take note that a template has moved, and return it as it is to be kept."""
+
+
 class DTWLVQ(SequenceEstimator):
     """Classifies a sequence by its nearest template. By default, median first and then tuned.
 
@@ -38,6 +51,8 @@ class DTWLVQ(SequenceEstimator):
         takes a small step. It separates overlapping classes better.
     "signed_median": each template becomes the sequence of its class with the least sum of
         distances to those that it won, where other classes' sequences count negative.
+
+    `scorer` makes a winner search of your own from the templates. It then chooses the steps.
 
     After fitting, `templates_` holds the sequences and `labels_` their classes.
     """
@@ -53,6 +68,7 @@ class DTWLVQ(SequenceEstimator):
         retime: bool = False,
         criterion: Criterion = "sum",
         constrained: bool = False,
+        scorer: Callable[[list[Floats]], Scorer] | None = None,
         seed: int = 0,
     ) -> None:
         super().__init__(epochs, gain, criterion, constrained, seed)
@@ -68,6 +84,7 @@ class DTWLVQ(SequenceEstimator):
         self.labels = labels
         self.tuning = tuning
         self.retime = retime
+        self.scorer = scorer
 
     def fit(self, X: Iterable[ArrayLike], y: ArrayLike) -> Self:
         """Start afresh, and tune on the sequences of X in random order."""
@@ -110,31 +127,25 @@ class DTWLVQ(SequenceEstimator):
         self._anchors = list(self.templates_)
 
     def _tune(self, sequences: list[Floats], labels: Labels, order: Ints) -> None:
+        scorer = (
+            self.scorer(self.templates_) if self.scorer else self._own_scorer(sequences, labels)
+        )
+        for index, base_gain in zip(order, self._gains(len(order)), strict=True):
+            for node, share in scorer.learners(sequences[index], labels[index]):
+                vectors, path = scorer.pair(sequences[index], node)
+                if len(path):
+                    q = share * self._step_gain(base_gain, node)
+                    length = self._next_length(node, vectors, q) if self.retime and q > 0 else 0
+                    template, anchor = self.templates_[node], self._anchors[node]
+                    moved = guarded_step(template, vectors, anchor, path, q, length)
+                    self.templates_[node] = scorer.adopt(node, moved)
+
+    def _own_scorer(self, sequences: list[Floats], labels: Labels) -> Scorer:
         assert self.labels_ is not None
         as_sequences([self.templates_[0], sequences[0]])
         if not (known := np.isin(labels, self.labels_)).all():
             raise OptionError(f"no template has the label {labels[known.argmin()].item()!r}")
-        prototypes = Prototypes(self.templates_)
-        for index, base_gain in zip(order, self._gains(len(order)), strict=True):
-            sequence = sequences[index]
-            distances = self._distances(prototypes, sequence)
-            for node, share in self._learners(distances, self.labels_ == labels[index]):
-                template, q = self.templates_[node], share * self._step_gain(base_gain, node)
-                length = self._next_length(node, sequence, q) if self.retime and q > 0 else 0
-                path = lenient_path(sequence, template, self.constrained)
-                moved = guarded_step(template, sequence, self._anchors[node], path, q, length)
-                prototypes.replace(node, moved)
-
-    def _learners(self, distances: Floats, own: NDArray[np.bool_]) -> list[tuple[int, float]]:
-        """Return the templates that learn from a sequence, each with its signed share of a step."""
-        if self.tuning != "border":
-            winner = int(distances.argmin())
-            return [(winner, 1 if own[winner] else -1)]
-        right = int(np.flatnonzero(own)[distances[own].argmin()])
-        rivals = np.where(own, np.inf, distances)
-        if rivals.min() < BORDER * distances[right]:
-            return [(right, 1), (int(rivals.argmin()), -1)]
-        return [(right, INTERIOR_SHARE)]
+        return _DistanceScorer(self.templates_, self.labels_, self.constrained, self.tuning)
 
     def _take_signed_medians(self, sequences: list[Floats], labels: Labels) -> None:
         assert self.labels_ is not None
@@ -155,3 +166,34 @@ class DTWLVQ(SequenceEstimator):
                 ]
         self._begin(templates)
         self._anchors = list(self.templates_)
+
+
+class _DistanceScorer:
+    """The paper's winner search, by equation 1."""
+
+    def __init__(
+        self, templates: list[Floats], labels: Labels, constrained: bool, tuning: Tuning
+    ) -> None:
+        self._prototypes, self._labels = Prototypes(templates), labels
+        self._constrained, self._tuning = constrained, tuning
+
+    def learners(self, sequence: Floats, label: object) -> list[tuple[int, float]]:
+        distances = self._prototypes.lenient_distances(sequence, self._constrained)
+        own = self._labels == label
+        if self._tuning != "border":
+            winner = int(distances.argmin())
+            return [(winner, 1 if own[winner] else -1)]
+        right = int(np.flatnonzero(own)[distances[own].argmin()])
+        rivals = np.where(own, np.inf, distances)
+        if rivals.min() < BORDER * distances[right]:
+            return [(right, 1), (int(rivals.argmin()), -1)]
+        return [(right, INTERIOR_SHARE)]
+
+    def pair(self, sequence: Floats, template: int) -> tuple[Floats, Ints]:
+        return sequence, lenient_path(
+            sequence, self._prototypes.sequences[template], self._constrained
+        )
+
+    def adopt(self, template: int, moved: Floats) -> Floats:
+        self._prototypes.replace(template, moved)
+        return moved

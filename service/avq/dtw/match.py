@@ -18,12 +18,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from avq import simd
 from avq.arrays import Floats, Ints
 from avq.dtw.match_lanes import NO_PATH as NO_PATH
 from avq.dtw.match_lanes import group_numbers, lay_out, new_state, search
-from avq.jit import kernel
-from avq.simd import LANES
+from avq.kernels import simd
+from avq.kernels.jit import kernel
+from avq.kernels.simd import LANES
 
 EXACT_TEMPLATES = 256  # `likeliest` scores every template unless there are more than this.
 SHORTLIST = 10
@@ -69,12 +69,12 @@ class Templates:
         return self._best_of(self._all_groups, vectors, entry_costs, exit_costs)
 
     def likeliest(
-        self, vectors: Floats, entry_costs: Floats, exit_costs: Floats, bars: Floats
+        self, vectors: Floats, entry_costs: Floats, exit_costs: Floats, thresholds: Floats
     ) -> Floats:
         """Like `best`, but of very many templates, those with no chance to win get NO_PATH.
 
         A first search on every second frame, a quarter of the work, finds those that come nearest
-        to their `bars`. Only their groups are then searched in full.
+        to their `thresholds`. Only their groups are then searched in full.
         """
         if len(self.lengths) <= EXACT_TEMPLATES:
             return self.best(vectors, entry_costs, exit_costs)
@@ -82,14 +82,13 @@ class Templates:
         half = np.float32(0.5)
         rough = sketches.best(vectors[::2], entry_costs[::2] * half, exit_costs[::2] * half)
         groups = np.zeros_like(self._all_groups)
-        groups[group_of[(bars - rough).argpartition(SHORTLIST)[:SHORTLIST]]] = True
+        groups[group_of[(thresholds - rough).argpartition(SHORTLIST)[:SHORTLIST]]] = True
         return self._best_of(groups, vectors, entry_costs, exit_costs)
 
     def align(
         self, index: int, vectors: Floats, entry_costs: Floats, exit_costs: Floats
     ) -> Alignment:
-        """Trace one template's best path, which pays for the frames it starts and ends on."""
-        return _trace(self._templates[index], vectors, entry_costs, exit_costs)
+        return trace(self._templates[index], vectors, entry_costs, exit_costs)
 
     @functools.cached_property
     def _sketches(self) -> tuple["Templates", Ints]:
@@ -109,7 +108,7 @@ class Templates:
 def align(template: Floats, vectors: Floats) -> tuple[float, Ints]:
     """Return the score and path of a template's best match anywhere in `vectors`."""
     free = np.zeros(len(vectors), np.float32)
-    score, path, _ = _trace(template, vectors, free, free)
+    score, path, _ = trace(template, vectors, free, free)
     return score, path
 
 
@@ -118,7 +117,8 @@ def _plain(vectors: Floats) -> Floats:
     return vectors if vectors.flags.carray else vectors.copy()
 
 
-def _trace(template: Floats, vectors: Floats, entry_costs: Floats, exit_costs: Floats) -> Alignment:
+def trace(template: Floats, vectors: Floats, entry_costs: Floats, exit_costs: Floats) -> Alignment:
+    """Return one template's best path, which pays for the frames it starts and ends on."""
     length, dimensions = template.shape
     rows = np.zeros((length + 1, simd.padded(dimensions)), np.float32)
     rows[:length, :dimensions] = template

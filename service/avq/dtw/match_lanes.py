@@ -10,10 +10,10 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from avq import simd
 from avq.arrays import Floats, Ints
-from avq.jit import helper, kernel
-from avq.simd import LANES, Pairs, Vector, load, store
+from avq.kernels import simd
+from avq.kernels.jit import helper, kernel
+from avq.kernels.simd import LANES, Pairs, Vector, load, store
 
 NO_PATH = -1e9  # Scores under half of this mean that the input is too short for the template.
 

@@ -3,11 +3,11 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from avq import simd
 from avq.arrays import Floats, Ints
 from avq.dtw.distances import as_sequences
 from avq.errors import LimitError, OptionError
-from avq.jit import kernel
+from avq.kernels import simd
+from avq.kernels.jit import kernel
 from avq.vq.search import squared_distances
 
 MAX_CELLS = 100_000_000  # A path needs the whole trellis, at 12 bytes a cell.

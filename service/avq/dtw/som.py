@@ -116,7 +116,7 @@ class DTWSOM(SequenceEstimator):
         prototypes, grid = Prototypes(self.templates_), self._grid_distances()
         for step, base_gain in enumerate(self._gains(len(order))):
             sequence = sequences[order[step]]
-            winner = int(self._distances(prototypes, sequence).argmin())
+            winner = int(prototypes.lenient_distances(sequence, self.constrained).argmin())
             gain = self._step_gain(base_gain, winner)
             # A gain that never falls cannot pace the radius, so the call's own progress does.
             falls = isinstance(self.gain, LinearGain)

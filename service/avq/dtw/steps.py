@@ -7,7 +7,7 @@ from avq.arrays import Floats, Ints
 from avq.dtw.averaging import blend, gather, lenient_path
 from avq.dtw.distances import as_sequences
 from avq.errors import OptionError
-from avq.jit import kernel
+from avq.kernels.jit import kernel
 
 MIN_SPREAD = 0.5  # A template keeps this share of its anchor's variation over time.
 MAX_PUSH = 0.75  # Negative steps stop at this share of the way from the anchor to the rival.

@@ -11,16 +11,16 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from avq import simd
 from avq.arrays import Floats, Ints
 from avq.features.encoder import Layer
-from avq.jit import helper
-from avq.simd import LANES, Pairs, load, store
+from avq.kernels import simd
+from avq.kernels.jit import helper
+from avq.kernels.simd import LANES, Pairs, load, store
 
-_INPUT_PEAK = 2**13  # What a row's largest input is scaled to.
+INPUT_PEAK = 2**13  # What a row's largest input is scaled to.
 _WEIGHT_PEAK = 2**15 - 1
-_WEIGHT_SUM = (2**31 - 1) // _INPUT_PEAK  # A column no heavier than this cannot overflow.
-_TINY = 1e-20  # Stands in for a peak of zero.
+_WEIGHT_SUM = (2**31 - 1) // INPUT_PEAK  # A column no heavier than this cannot overflow.
+TINY = 1e-20  # Stands in for a peak of zero.
 
 # Sizes are padded to whole vectors. The last three are the layer's places in longer arrays.
 _SIZES = (
@@ -60,7 +60,7 @@ def make_network(layers: Sequence[Layer], tile: int) -> Network:
         skip_tap = -1 if layer.skip_tap is None else layer.skip_tap
         places = sum(map(len, weights)), table["outputs"].sum(), history_size(layers[:index])
         table[index] = (*matrix.shape, layer.dilation, layer.relu, skip_tap, *places)
-        integers, scales = _round(matrix.reshape(-1, matrix.shape[2]))
+        integers, scales = round_weights(matrix.reshape(-1, matrix.shape[2]))
         weights.append(simd.pack_pairs(integers).ravel())
         columns.append(np.stack([scales, simd.pack(layer.bias[None]).ravel()]))
     depth = (table["taps"] * table["inputs"]).max()
@@ -80,11 +80,11 @@ def history_size(layers: Sequence[Layer]) -> int:
     return sum(layer.reach * simd.padded(layer.weights.shape[1]) for layer in layers)
 
 
-def _round(matrix: Floats) -> tuple[NDArray[np.int16], Floats]:
+def round_weights(matrix: Floats) -> tuple[NDArray[np.int16], Floats]:
     """Return integers, and the scale of each column, as fine as overflow allows."""
     sizes = np.abs(matrix)
     room = _WEIGHT_SUM - len(matrix)  # Rounding may add to every weight.
-    scales = np.maximum(sizes.max(0, initial=_TINY) / _WEIGHT_PEAK, sizes.sum(0) / room)
+    scales = np.maximum(sizes.max(0, initial=TINY) / _WEIGHT_PEAK, sizes.sum(0) / room)
     return np.rint(matrix / scales).astype(np.int16), scales
 
 
@@ -100,7 +100,7 @@ def run_layers(network: Network, count: int, slots: Ints, ages: Ints, histories:
         depth, outputs, first = layer.taps * layer.inputs, layer.outputs, layer.column
         for row in range(count):
             peak = _gather_taps(layer, rows, taps, row, histories, slots[row], ages[row])
-            scales[row] = peak / _INPUT_PEAK
+            scales[row] = peak / INPUT_PEAK
         for row in range(count):
             steps = simd.splat(1 / scales[row])
             for column in range(0, depth, LANES):
@@ -130,7 +130,7 @@ def _gather_taps(
     width, earlier, dilation, ring = layer.inputs, layer.taps - 1, layer.dilation, layer.history
     reach = earlier * dilation
     oldest = place = age % reach if reach else 0
-    peaks = simd.splat(_TINY)
+    peaks = simd.splat(TINY)
     for tap in range(earlier):
         for column in range(0, width, LANES):
             value = load(histories, (slot, ring + place * width + column))

@@ -4,24 +4,32 @@ A step lines up the new frames of all its streams and encodes them a tile at a t
 read of the weights serves many streams, and a long chunk needs no more memory than a short one.
 """
 
-import itertools
 import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from avq import simd
 from avq.arrays import Floats, Ints
 from avq.features import windows
+from avq.features.bands import encoder_inputs
 from avq.features.encoder import SPEECH, Encoder
 from avq.features.network import Network, history_size, make_network, run_layers
-from avq.jit import helper, kernel, unchecked
-from avq.simd import LANES
+from avq.kernels import simd
+from avq.kernels.jit import helper, kernel, unchecked
+from avq.kernels.simd import LANES
 
 TILE_FRAMES = 48  # With the weights, a tile's working memory just fits a 1 MB cache.
 _SILENCE = 0  # The slot that holds the state after endless silence, which new streams copy.
 _NO_SAMPLES = np.zeros(0, np.float32)
+
+
+class Block(NamedTuple):
+    """A chunk of one stream, and what the encoder made of it."""
+
+    samples: Floats
+    frames: Floats  # (frames, dimensions + 2). They lag behind by the encoder's lookahead.
+    powers: Floats  # (frames, windows * bands), with no lag. Empty unless they were asked for.
 
 
 class _Streams(NamedTuple):
@@ -29,7 +37,7 @@ class _Streams(NamedTuple):
 
     received: Ints  # Samples so far.
     tails: Floats  # The samples of the unfinished frame, after those that its first window shares.
-    levels: Floats  # The log level of the latest window.
+    levels: Floats
     histories: Floats
 
 
@@ -39,6 +47,7 @@ class _Tile(NamedTuple):
     hop: int
     stack: int
     lookahead: int
+    normalisation: windows.Normalisation
     samples: Floats
     starts: Ints  # For each window, where in `samples` it starts.
     slots: Ints  # For each frame, its stream,
@@ -50,10 +59,11 @@ class FrameEncoder:
     """Runs an encoder on many streams. Frames do not depend on how their samples were cut, nor
     on which streams shared a step. One thread may use it at a time."""
 
-    def __init__(self, encoder: Encoder) -> None:
+    def __init__(self, encoder: Encoder, *, with_powers: bool = False) -> None:
         self.encoder = encoder
         front = encoder.front_end
-        self._frame_samples = encoder.stack * front.hop
+        self._power_columns = encoder.stack * front.bands * with_powers
+        self._frame_samples = encoder.frame_samples
         self._columns = encoder.dimensions - SPEECH
         tail = front.context + self._frame_samples
         self._plan = front.plan()
@@ -62,6 +72,7 @@ class FrameEncoder:
             int(front.hop),
             int(encoder.stack),
             int(encoder.lookahead),
+            encoder.normalisation,
             simd.zeros((TILE_FRAMES + 1) * tail + LANES),
             np.zeros(simd.padded(TILE_FRAMES * encoder.stack), np.int64),
             np.zeros(TILE_FRAMES, np.int64),
@@ -71,13 +82,13 @@ class FrameEncoder:
         self._streams = _Streams(
             np.zeros(1, np.int64),
             simd.zeros(1, tail),
-            np.full(1, windows.SILENT_LEVEL, np.float32),
+            encoder.normalisation.silence()[None],
             simd.zeros(1, history_size(encoder.layers)),
         )
         self._free: set[int] = set()
         state = self._plan, self._network, self._tile, self._streams
         ints, floats = self._tile.slots, self._tile.samples
-        self._step = unchecked(_step, *state, ints, floats, self._tile.powers, ints)
+        self._step = unchecked(_step, *state, ints, floats, self._tile.powers, self._tile.powers)
         self.step([_SILENCE], [np.zeros(encoder.reach * self._frame_samples, np.float32)])
         self._streams.received[_SILENCE] = 0
 
@@ -93,44 +104,53 @@ class FrameEncoder:
     def close(self, slot: int) -> None:
         self._free.add(slot)
 
-    def step(self, slots: Sequence[int], chunks: Sequence[Floats]) -> list[Floats]:
-        """Feed chunks[i] to slots[i]. Return the new (frames, dimensions + 2) of each."""
-        frames, ends = self.step_joined(slots, chunks)
-        return [frames[start:end] for start, end in itertools.pairwise([0, *ends.tolist()])]
-
-    def step_joined(self, slots: Sequence[int], chunks: Sequence[Floats]) -> tuple[Floats, Ints]:
-        """Like `step`, but return all the frames in one array, and the row where each slot's end.
-
-        The array may have unused rows after the last end.
-        """
+    def step(self, slots: Sequence[int], chunks: Sequence[Floats]) -> list[Block]:
+        """Feed chunks[i] to slots[i], and return the block that each makes."""
         joined = chunks[0] if len(chunks) == 1 else np.concatenate(chunks or [_NO_SAMPLES])
         samples = np.ascontiguousarray(joined, np.float32)
         if samples.ndim != 1 or len(slots) != len(chunks):
             raise ValueError("each slot needs one chunk of mono samples")
         jobs = np.array([*slots, *map(len, chunks)], np.int64)
         most = len(samples) // self._frame_samples + len(slots)
-        frames, ends = np.empty((most, self._columns), np.float32), np.empty(len(slots), np.int64)
+        frames = np.empty((most, self._columns), np.float32)
+        powers = np.empty((most, self._power_columns), np.float32)
         self._step(
-            self._plan, self._network, self._tile, self._streams, jobs, samples, frames, ends
+            self._plan, self._network, self._tile, self._streams, jobs, samples, frames, powers
         )
-        return frames, ends
+        ends, blocks, frame, power = jobs.tolist(), [], 0, 0
+        for job, chunk in enumerate(chunks):
+            frame_end, power_end = ends[job], ends[len(chunks) + job]
+            own = powers[power:power_end]
+            # A stream holds on to its powers, and must not hold the other streams' with them.
+            blocks.append(
+                Block(chunk, frames[frame:frame_end], own.copy() if len(chunks) > 1 else own)
+            )
+            frame, power = frame_end, power_end
+        return blocks
 
-    def padding(self, slot: int) -> Floats:
-        """Return the silence that would bring out a stream's remaining frames."""
-        to_whole_frame = -int(self._streams.received[slot]) % self._frame_samples
+    def padding(self, slot: int, pending: int = 0) -> Floats:
+        """Return the silence that brings out a stream's last frames, after `pending` samples."""
+        to_whole_frame = -(int(self._streams.received[slot]) + pending) % self._frame_samples
         return np.zeros(to_whole_frame + self.encoder.lookahead * self._frame_samples, np.float32)
-
-    def finish(self, slot: int) -> Floats:
-        """Pad a stream with silence and return its remaining frames. The slot stays open."""
-        return self.step([slot], [self.padding(slot)])[0]
 
     def encode(self, samples: Floats) -> Floats:
         """Return the frames of a whole clip."""
         slot = self.open()
-        try:
-            return np.concatenate([*self.step([slot], [samples]), self.finish(slot)])
-        finally:
-            self.close(slot)
+        padded = np.concatenate([samples, self.padding(slot, len(samples))], dtype=np.float32)
+        (block,) = self.step([slot], [padded])
+        self.close(slot)
+        return block.frames
+
+    def encode_powers(self, powers: Floats) -> Floats:
+        """Return the frames of a whole clip that is given as its front end's band powers."""
+        encoder, slot = self.encoder, self.open()
+        padding = -len(powers) % encoder.stack + encoder.lookahead * encoder.stack
+        windows = encoder_inputs(np.pad(powers, ((0, padding), (0, 0))), encoder.normalisation)
+        inputs = windows.reshape(len(windows) // encoder.stack, -1)
+        frames = np.empty((len(inputs), self._columns), np.float32)
+        _run_inputs(self._network, self._tile, slot, self._streams.histories, inputs, frames)
+        self.close(slot)
+        return frames[encoder.lookahead :]
 
     def _grow(self) -> None:
         size = len(self._streams.received)
@@ -154,19 +174,23 @@ def _step(
     jobs: Ints,
     samples: Floats,
     frames: Floats,
-    ends: Ints,
+    powers: Floats,
 ) -> None:
-    """`jobs` lists slots, and then how many of the samples each gets. Fill `frames` and `ends`."""
+    """Fill `frames` and `powers`. `jobs` lists slots, and then how many of the samples each gets.
+
+    Afterwards it lists the row where each slot's frames end, and then where its powers do.
+    """
+    streams_fed = len(jobs) // 2
     frame_samples = tile.stack * tile.hop
     context = streams.tails.shape[1] - frame_samples
-    job = taken = read = promised = written = 0
-    while job < len(ends):
+    job = taken = read = promised = written = analysed = 0
+    while job < streams_fed:
         rows = filled = 0
-        while job < len(ends) and rows < TILE_FRAMES:
+        while job < streams_fed and rows < TILE_FRAMES:
             slot = jobs[job]
             age, waiting = divmod(streams.received[slot], frame_samples)
             count, room = (
-                jobs[len(ends) + job] - taken,
+                jobs[streams_fed + job] - taken,
                 (TILE_FRAMES - rows) * frame_samples - waiting,
             )
             if count > room:
@@ -187,10 +211,11 @@ def _step(
             streams.received[slot] += count
             read += count
             taken += count
-            if taken == jobs[len(ends) + job]:
-                ends[job] = promised
+            if taken == jobs[streams_fed + job]:
+                jobs[job], jobs[streams_fed + job] = promised, analysed + rows
                 job, taken = job + 1, 0
-        _analyse(plan, tile, rows, streams.levels, network.rows)
+        _analyse(plan, tile, rows, streams.levels, network.rows, powers[analysed:])
+        analysed += rows
         run_layers(network, rows, tile.slots, tile.ages, streams.histories)
         for row in range(rows):
             if tile.ages[row] >= tile.lookahead:
@@ -198,25 +223,54 @@ def _step(
                 written += 1
 
 
+@kernel
+def _run_inputs(
+    network: Network, tile: _Tile, slot: int, histories: Floats, inputs: Floats, frames: Floats
+) -> None:
+    for first in range(0, len(inputs), TILE_FRAMES):
+        rows = min(len(inputs) - first, TILE_FRAMES)
+        for row in range(rows):
+            tile.slots[row], tile.ages[row] = slot, first + row
+            simd.store(network.rows, (row, (inputs.shape[1] - 1) // LANES * LANES), 0)
+            simd.copy(inputs, first + row, network.rows, row, inputs.shape[1])
+        run_layers(network, rows, tile.slots, tile.ages, histories)
+        for row in range(rows):
+            _write_frame(network.rows, row, frames, first + row)
+
+
 @helper
-def _analyse(plan: windows.Plan, tile: _Tile, rows: int, levels: Floats, inputs: Floats) -> None:
+def _analyse(
+    plan: windows.Plan, tile: _Tile, rows: int, levels: Floats, inputs: Floats, powers: Floats
+) -> None:
     """Set inputs[:rows] to the first layer's input for each frame of the tile."""
-    lane, last_vector = LANES, (tile.stack * len(tile.powers) - 1) // LANES * LANES
+    lane, norm = LANES, tile.normalisation
     for row in range(rows):
-        slot = tile.slots[row]
-        simd.store(inputs, (row, last_vector), 0)  # Clears the padding.
+        column = 0
         for part in range(tile.stack):
             if lane == LANES:
                 # Lanes past the last window analyse stale samples, and are never read.
                 starts = tile.starts[row * tile.stack + part :]
                 windows.measure_bands(plan, tile.samples, starts, tile.powers)
-                windows.take_logs(tile.powers)
+                if powers.shape[1]:
+                    _keep_powers(tile, row * tile.stack + part, rows * tile.stack, powers)
+                windows.take_logs(tile.powers, norm)
                 lane = 0
-            column = part * len(tile.powers)
-            levels[slot] = windows.write_inputs(
-                tile.powers, lane, levels[slot], inputs, row, column
-            )
+            own = levels[tile.slots[row]]
+            column = windows.write_inputs(tile.powers, lane, norm, own, inputs, row, column)
             lane += 1
+        for padding in range(column, (column + LANES - 1) // LANES * LANES):
+            inputs[row, padding] = 0
+
+
+@helper
+def _keep_powers(tile: _Tile, first: int, stop: int, powers: Floats) -> None:
+    """Copy the lanes of tile.powers, which are the windows from `first`, to their frames' rows."""
+    bands = len(tile.powers) - 1
+    for lane in range(LANES if first + LANES < stop else stop - first):
+        row, part = divmod(first + lane, tile.stack)
+        own = powers[row, part * bands :]
+        for band in range(bands):
+            own[band] = tile.powers[band, lane]
 
 
 @helper

@@ -7,16 +7,32 @@ from typing import NamedTuple
 
 import numpy as np
 
-from avq import simd
 from avq.arrays import Floats, Ints
-from avq.jit import helper
-from avq.simd import LANES, Vector, load, store
+from avq.kernels import simd
+from avq.kernels.jit import helper
+from avq.kernels.simd import LANES, Vector, load, store
 
-SILENT_POWER = 1e-12  # Added to every band, so that digital silence has a logarithm.
-BAND_FLOOR = 1e-4  # Detail more than 40 dB under a window's mean power is mostly channel noise.
-MAX_LEVEL_CHANGE = 4.0  # In nats. Keeps the edge of digital silence within the range of speech.
-SILENT_LEVEL = float(np.log(SILENT_POWER))
 MAX_SAMPLE = 1e12  # Larger samples are clipped, since their power would overflow a float32.
+LEVEL, PEAK = range(2)  # What a stream remembers of its loudness, in nats.
+
+
+class Normalisation(NamedTuple):
+    """How band powers become an encoder's inputs, which ignore gain."""
+
+    silent_power: float  # Added to every band, so that digital silence has a logarithm.
+    band_floor: float  # Detail under this share of a window's mean power is mostly channel noise.
+    max_level_change: float  # In nats. Keeps the edge of digital silence in the range of speech.
+    # In nats a window. If above 0, one more input says how far the level is under its recent peak,
+    # which tells a nearer voice from a farther one.
+    peak_decay: float
+
+    def inputs(self, bands: int) -> int:
+        """How many numbers a window gives."""
+        return bands + 1 + (self.peak_decay > 0)
+
+    def silence(self) -> Floats:
+        """Return the LEVEL and PEAK after endless silence."""
+        return np.full(2, np.log(self.silent_power), np.float32)
 
 
 class Plan(NamedTuple):
@@ -75,14 +91,14 @@ def measure_bands(plan: Plan, samples: Floats, starts: Ints, powers: Floats) -> 
 
 
 @helper
-def take_logs(powers: Floats) -> None:
+def take_logs(powers: Floats, norm: Normalisation) -> None:
     """Turn each lane's powers into logs less their mean. The spare last row gets its log level."""
     bands = len(powers) - 1
     mean_power = simd.splat(0)
     for band in range(bands):
         mean_power += load(powers, band)
-    mean_power = mean_power * (1 / bands) + SILENT_POWER
-    floor = BAND_FLOOR * mean_power + SILENT_POWER
+    mean_power = mean_power * (1 / bands) + norm.silent_power
+    floor = norm.band_floor * mean_power + norm.silent_power
     sum_of_logs = simd.splat(0)
     for band in range(bands):
         logs = simd.log(load(powers, band) + floor)
@@ -95,20 +111,27 @@ def take_logs(powers: Floats) -> None:
 
 @helper
 def write_inputs(
-    logs: Floats, lane: int, level: float, out: Floats, row: int, column: int
-) -> float:
-    """Copy a lane of `take_logs` to out[row, column:], with the change from `level` at its end.
+    logs: Floats, lane: int, norm: Normalisation, levels: Floats, out: Floats, row: int, column: int
+) -> int:
+    """Copy a lane of `take_logs` to out[row, column:], followed by what is new in its level.
 
-    Returns the new level.
+    Updates `levels`, and returns the next free column.
     """
-    bands = len(logs) - 1
+    bands, limit = len(logs) - 1, norm.max_level_change
     for band in range(bands):
         out[row, column + band] = logs[band, lane]
-    change = logs[bands, lane] - level
-    if abs(change) > MAX_LEVEL_CHANGE:
-        change = MAX_LEVEL_CHANGE if change > 0 else -MAX_LEVEL_CHANGE
-    out[row, column + bands] = change
-    return logs[bands, lane]  # type: ignore[no-any-return]
+    level = logs[bands, lane]
+    change = level - levels[LEVEL]
+    if abs(change) > limit:
+        change = limit if change > 0 else -limit
+    out[row, column + bands], levels[LEVEL] = change, level
+    if not norm.peak_decay:
+        return column + bands + 1
+    decayed = levels[PEAK] - norm.peak_decay
+    levels[PEAK] = level if level > decayed else decayed
+    depth = (levels[PEAK] - level) / 2
+    out[row, column + bands + 1] = depth if depth < limit else limit
+    return column + bands + 2
 
 
 @helper

@@ -1,4 +1,4 @@
-"""An .npz archive of a JSON manifest and float arrays, read with no trust in what it declares."""
+"""An .npz archive of a JSON manifest and arrays, read with no trust in what it declares."""
 
 import io
 import json
@@ -7,10 +7,10 @@ import zipfile
 import zlib
 from collections.abc import Mapping
 from tokenize import TokenError
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from avq.arrays import Floats
 from avq.errors import LimitError, ModelError
@@ -20,6 +20,8 @@ MAX_MANIFEST_BYTES = 16 * 2**20
 MAX_MAGNITUDE = 1e6
 _MANIFEST = "manifest"
 
+Value = TypeVar("Value")
+
 
 def pack(manifest: Mapping[str, Any], arrays: Mapping[str, NDArray[Any]]) -> bytes:
     """Return the archive's bytes, which are the same for the same contents."""
@@ -28,25 +30,56 @@ def pack(manifest: Mapping[str, Any], arrays: Mapping[str, NDArray[Any]]) -> byt
     with zipfile.ZipFile(buffer, "w") as archive:
         for name, array in {_MANIFEST: text, **arrays}.items():
             with archive.open(zipfile.ZipInfo(f"{name}.npy"), "w") as member:
-                np.lib.format.write_array(
-                    member, np.ascontiguousarray(array), (1, 0), allow_pickle=False
-                )
+                np.lib.format.write_array(member, _compact(array), (1, 0), allow_pickle=False)
     if buffer.tell() > MAX_BYTES:
         raise LimitError(f"a model may take at most {MAX_BYTES >> 20} MiB: use fewer words")
     return buffer.getvalue()
 
 
+def _compact(array: NDArray[Any]) -> NDArray[Any]:
+    """Store floats in 16 bits where that loses nothing, as in the shipped networks."""
+    if array.dtype == np.float32:
+        with np.errstate(over="ignore"):
+            if np.array_equal(halves := array.astype(np.float16), array):
+                array = halves
+    return np.ascontiguousarray(array)
+
+
+def typed(value: object, kind: type[Value]) -> Value:
+    if not isinstance(value, kind):
+        raise TypeError(f"expected {kind.__name__}")
+    return value
+
+
+def number(value: object) -> float:
+    if not abs(checked := typed(value, float)) <= MAX_MAGNITUDE:
+        raise ValueError("expected a finite number")
+    return checked
+
+
+def names(values: object) -> tuple[str, ...]:
+    # Encoding refuses the lone surrogates that JSON can hold and no output could.
+    return tuple(typed(value, str).encode().decode() for value in typed(values, list))
+
+
 class Archive:
     """Reads members on demand, so that a file is refused before it costs memory."""
 
-    # What zipfile, NumPy's header parser and json raise on damaged bytes.
+    # What zipfile, NumPy's header parser, json and our own readers raise on damaged bytes.
     DAMAGE = (
         zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, OverflowError,
-        SyntaxError, TokenError, ValueError,
+        SyntaxError, TokenError, ValueError, LookupError, TypeError,
     )  # fmt: skip
 
     def __init__(self, archive: zipfile.ZipFile) -> None:
         self._archive = archive
+        self._supplied: dict[str, NDArray[Any]] = {}
+        # The other methods unpack without regard to the size that a member declares.
+        if {member.compress_type for member in archive.infolist()} - {
+            zipfile.ZIP_STORED,
+            zipfile.ZIP_DEFLATED,
+        }:
+            raise ModelError("it is packed by a method other than deflate: restore the original")
         if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
             raise ModelError(f"it unpacks to more than the {MAX_BYTES >> 20} MiB that a model may")
         if f"{_MANIFEST}.npy" not in archive.namelist():
@@ -56,12 +89,22 @@ class Archive:
         return json.loads(self._read(_MANIFEST, "u", MAX_MANIFEST_BYTES).tobytes())
 
     def floats(self, name: str) -> Floats:
-        array = self._read(name, "f", MAX_BYTES)
-        if not (np.abs(array.astype(np.float64)) <= MAX_MAGNITUDE).all():
+        with np.errstate(over="ignore"):
+            array = np.array(self._read(name, "f", MAX_BYTES), np.float32, order="C")
+        if not -MAX_MAGNITUDE <= array.min(initial=0) <= array.max(initial=0) <= MAX_MAGNITUDE:
             raise ModelError(f"its {name} holds numbers that are huge or not finite")
-        return np.ascontiguousarray(array, np.float32)
+        return array
+
+    def integers(self, name: str, dtype: DTypeLike) -> NDArray[Any]:
+        return self._read(name, np.dtype(dtype).kind, MAX_BYTES).astype(dtype, "C", "equiv")
+
+    def supply(self, name: str, array: NDArray[Any]) -> None:
+        """Stand in for a member that an earlier format lacks."""
+        self._supplied[name] = array
 
     def _read(self, name: str, kind: str, limit: int) -> NDArray[Any]:
+        if name in self._supplied:
+            return self._supplied[name]
         info = self._archive.getinfo(f"{name}.npy")
         with self._archive.open(info) as member:
             np.lib.format.read_magic(member)

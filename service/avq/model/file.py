@@ -4,9 +4,8 @@ import os
 import secrets
 import shutil
 import zipfile
-from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -14,23 +13,24 @@ from avq.arrays import Floats
 from avq.audio.resample import check_rate
 from avq.errors import AvqError, ModelError
 from avq.features.bands import FrontEnd
-from avq.features.encoder import Encoder, Layer
-from avq.model.archive import MAX_BYTES, MAX_MAGNITUDE, Archive, pack
-from avq.model.model import Model, PhonemeCodebook, Spelling, WordModel
+from avq.features.encoder import PLAIN_NORMALISATION, Encoder, Layer
+from avq.features.windows import Normalisation
+from avq.model.archive import MAX_BYTES, Archive, names, number, pack, typed
+from avq.model.calibration import FORMAT_1_CALIBRATION, Calibration
+from avq.model.model import Model, PhonemeCodebook, SecondLook, Spelling
+from avq.model.words_file import pack_words, read_words
 
-FORMAT_VERSION = 1
-_SPELLING_PARTS = ("frames", "hidden", "output")
-Value = TypeVar("Value")
+FORMAT_VERSION = 2
+_SPELLING_PARTS = ("frames", "centres", "hidden", "output")
+_HEAD_PARTS = ("linear", "hidden", "output")
+_SECOND_LOOK_NUMBERS = ("share", "hopeless", "safe", "context")
 
 
 def shipped_model_path() -> Path:
     installed = Path(__file__).with_name("words.npz")
     # An editable install has no copy in the package.
-    return (
-        installed
-        if installed.exists()
-        else Path(__file__).resolve().parents[3] / "models" / "words.npz"
-    )
+    checkout = Path(__file__).resolve().parents[3] / "models" / "words.npz"
+    return installed if installed.exists() else checkout
 
 
 def load_model(path: str | os.PathLike[str] | None = None) -> Model:
@@ -46,7 +46,7 @@ def load_model(path: str | os.PathLike[str] | None = None) -> Model:
                 return _read(Archive(zipfile.ZipFile(file)))
             except AvqError:
                 raise
-            except (*Archive.DAMAGE, LookupError, TypeError) as error:
+            except Archive.DAMAGE as error:
                 raise ModelError(
                     "it is damaged, or not an avq model; restore it or train it again"
                 ) from error
@@ -80,7 +80,7 @@ def write_model(data: bytes, path: str | os.PathLike[str]) -> None:
 
 def model_bytes(model: Model) -> bytes:
     encoder, front = model.encoder, model.encoder.front_end
-    words, arrays = pack_words(model.words, encoder.dimensions)
+    words, arrays = pack_words(model.words)
     manifest: dict[str, Any] = {
         "format": FORMAT_VERSION,
         "encoder": {
@@ -89,6 +89,7 @@ def model_bytes(model: Model) -> bytes:
             "window": front.window,
             "hop": front.hop,
             "pre_emphasis": float(front.pre_emphasis),
+            "normalisation": encoder.normalisation._asdict(),
             "stack": encoder.stack,
             "lookahead": encoder.lookahead,
             "layers": [
@@ -96,112 +97,98 @@ def model_bytes(model: Model) -> bytes:
                 for layer in encoder.layers
             ],
         },
+        "calibration": model.calibration.to_json(),
         "phonemes": model.codebook.labels,
         "words": words,
         "spelling": model.spelling.phonemes if model.spelling else None,
+        "second_look": None,
     }
     arrays |= {"filters": front.filters, "codebook": model.codebook.vectors}
     for index, layer in enumerate(encoder.layers):
         arrays |= {f"weights_{index}": layer.weights, f"bias_{index}": layer.bias}
     if model.spelling:
-        arrays |= {f"spelling_{part}": getattr(model.spelling, part) for part in _SPELLING_PARTS}
+        arrays |= _parts("spelling", model.spelling, _SPELLING_PARTS)
+    if look := model.second_look:
+        manifest["second_look"] = {
+            **{name: float(getattr(look, name)) for name in _SECOND_LOOK_NUMBERS},
+            "calibration": look.calibration.to_json(),
+            "spelling": look.spelling.phonemes,
+        }
+        arrays |= _parts("head", look, _HEAD_PARTS)
+        arrays |= _parts("second_spelling", look.spelling, _SPELLING_PARTS)
     return pack(manifest, arrays)
 
 
-def pack_words(words: Sequence[WordModel], dimensions: int) -> tuple[list[Any], dict[str, Any]]:
-    """Return the manifest's entries for some words, and the arrays that go with them."""
-    entries = [
-        {
-            "name": word.name,
-            "templates": [len(template) for template in word.templates],
-            "bars": [float(bar) for bar in word.bars],
-            "takes": [len(take) for take in word.takes],
-            "take_count": word.take_count,
-            "phonemes": word.phonemes,
-        }
-        for word in words
-    ]
-    templates = _joined([template for word in words for template in word.templates], dimensions)
-    takes = _joined([take for word in words for take in word.takes], dimensions)
-    return entries, {"templates": templates, "takes": takes.astype(np.float16)}
+def _parts(prefix: str, owner: object, parts: tuple[str, ...]) -> dict[str, Floats]:
+    return {f"{prefix}_{part}": getattr(owner, part) for part in parts}
 
 
-def read_words(entries: Any, archive: Archive) -> list[WordModel]:
-    templates = _split(archive.floats("templates"), [n for e in entries for n in e["templates"]])
-    takes = _split(archive.floats("takes"), [n for entry in entries for n in entry["takes"]])
-    return [
-        WordModel(
-            _typed(entry["name"], str),
-            tuple(next(templates) for _ in entry["templates"]),
-            tuple(_number(bar) for bar in entry["bars"]),
-            tuple(next(takes) for _ in entry["takes"]),
-            _typed(entry["take_count"], int),
-            _names(entry["phonemes"]),
-        )
-        for entry in entries
-    ]
+def _read_parts(prefix: str, archive: Archive, parts: tuple[str, ...]) -> dict[str, Any]:
+    return {part: archive.floats(f"{prefix}_{part}") for part in parts}
 
 
 def _read(archive: Archive) -> Model:
     manifest = archive.manifest()
-    version = _typed(manifest["format"], int)
+    version = typed(manifest["format"], int)
     if version > FORMAT_VERSION:
         raise ModelError(
             f"it has format {version} and this avq reads up to {FORMAT_VERSION}: upgrade avq"
         )
-    encoder = _read_encoder(manifest["encoder"], archive)
-    words = read_words(manifest["words"], archive)
-    spelling = None
-    if manifest["spelling"] is not None:
-        tables = (archive.floats(f"spelling_{part}") for part in _SPELLING_PARTS)
-        spelling = Spelling(_names(manifest["spelling"]), *tables)
-    codebook = PhonemeCodebook(archive.floats("codebook"), _names(manifest["phonemes"]))
-    return Model(encoder, codebook, tuple(words), spelling)
+    codebook = PhonemeCodebook(archive.floats("codebook"), names(manifest["phonemes"]))
+    if version == 1:
+        _complete_format_1(manifest, archive, codebook)
+    return Model(
+        _read_encoder(manifest["encoder"], archive),
+        Calibration.from_json(manifest["calibration"]),
+        codebook,
+        read_words(manifest["words"], archive, version),
+        None if manifest["spelling"] is None else _read_spelling("spelling", manifest, archive),
+        None
+        if manifest["second_look"] is None
+        else _read_second_look(manifest["second_look"], archive),
+    )
+
+
+def _complete_format_1(manifest: Any, archive: Archive, codebook: PhonemeCodebook) -> None:
+    """Fill in what format 1 left to the code."""
+    manifest |= {"calibration": FORMAT_1_CALIBRATION.to_json(), "second_look": None}
+    manifest["encoder"]["normalisation"] = PLAIN_NORMALISATION._asdict()
+    if manifest["spelling"] is not None:  # Typed frames started from the mean of the prototypes.
+        members = np.array(names(manifest["spelling"]))[:, None] == np.array(codebook.labels)
+        centres = members @ codebook.vectors / members.sum(1, keepdims=True).clip(1)
+        archive.supply("spelling_centres", centres)
 
 
 def _read_encoder(entry: Any, archive: Archive) -> Encoder:
     rate, window, hop, stack, lookahead = (
-        _typed(entry[key], int) for key in ("rate", "window", "hop", "stack", "lookahead")
+        typed(entry[key], int) for key in ("rate", "window", "hop", "stack", "lookahead")
     )
     check_rate(rate)
     front_end = FrontEnd(
-        rate, window, hop, _number(entry["pre_emphasis"]), archive.floats("filters")
+        rate, window, hop, number(entry["pre_emphasis"]), archive.floats("filters")
     )
-    layers = [
+    layers = tuple(
         Layer(
             archive.floats(f"weights_{index}"),
             archive.floats(f"bias_{index}"),
-            _typed(layer["dilation"], int),
-            _typed(layer["relu"], bool),
-            None if layer["skip_tap"] is None else _typed(layer["skip_tap"], int),
+            typed(layer["dilation"], int),
+            typed(layer["relu"], bool),
+            None if layer["skip_tap"] is None else typed(layer["skip_tap"], int),
         )
         for index, layer in enumerate(entry["layers"])
-    ]
-    return Encoder(_typed(entry["name"], str), front_end, stack, tuple(layers), lookahead)
+    )
+    norm = Normalisation(*(number(entry["normalisation"][key]) for key in Normalisation._fields))
+    return Encoder(typed(entry["name"], str), front_end, stack, layers, lookahead, norm)
 
 
-def _joined(sequences: Sequence[Floats], dimensions: int) -> Floats:
-    return np.concatenate([np.empty((0, dimensions)), *sequences], dtype=np.float32)
+def _read_spelling(prefix: str, entry: Any, archive: Archive) -> Spelling:
+    return Spelling(names(entry["spelling"]), **_read_parts(prefix, archive, _SPELLING_PARTS))
 
 
-def _split(frames: Floats, lengths: list[int]) -> Iterator[Floats]:
-    if not all(_typed(length, int) > 0 for length in lengths) or sum(lengths) != len(frames):
-        raise ValueError("the lengths do not add up")
-    return iter(np.split(frames, np.cumsum(lengths, dtype=np.int64))[:-1])
-
-
-def _typed(value: object, kind: type[Value]) -> Value:
-    if not isinstance(value, kind):
-        raise TypeError(f"expected {kind.__name__}")
-    return value
-
-
-def _number(value: object) -> float:
-    if not abs(number := _typed(value, float)) <= MAX_MAGNITUDE:
-        raise ValueError("expected a finite number")
-    return number
-
-
-def _names(values: object) -> tuple[str, ...]:
-    # Encoding refuses the lone surrogates that JSON can hold and no output could.
-    return tuple(_typed(value, str).encode().decode() for value in _typed(values, list))
+def _read_second_look(entry: Any, archive: Archive) -> SecondLook:
+    numbers = {name: number(entry[name]) for name in _SECOND_LOOK_NUMBERS}
+    return SecondLook(
+        **_read_parts("head", archive, _HEAD_PARTS) | numbers,
+        calibration=Calibration.from_json(entry["calibration"]),
+        spelling=_read_spelling("second_spelling", entry, archive),
+    )

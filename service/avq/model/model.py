@@ -1,36 +1,34 @@
-"""What a model holds: an encoder, a phoneme codebook, and templates for its words."""
+"""What a model holds: an encoder, its calibration, a phoneme codebook, and words."""
 
-import hashlib
-import unicodedata
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from avq.arrays import Floats
+from avq.arrays import Floats, Ints, Seconds
 from avq.errors import LimitError, ModelError, OptionError
-from avq.features.encoder import Encoder
+from avq.features.encoder import Encoder, short_hash
+from avq.features.whisper import WIDTH, Dense
+from avq.model.calibration import FORMAT_1_CALIBRATION, Calibration
+from avq.model.words import MAX_TEMPLATE_FRAMES, USUAL_SENSITIVITY, WordModel, word_name
 
 MAX_WORDS = 2000
-MAX_NAME_CHARACTERS = 200
-MAX_TEMPLATES = 8  # For each word.
-MAX_TEMPLATE_FRAMES = 500
 MAX_PROTOTYPES = 4096
+SILENCE = "SIL"  # The label of a pause, in codebooks and spellings.
 
 
-def word_name(text: str) -> str:
-    """Return a word's name as models keep it: as typed, in Unicode NFC."""
-    name = unicodedata.normalize("NFC", text)
-    if not name.strip():
-        raise OptionError("a word needs a name that is not blank")
-    if len(name) > MAX_NAME_CHARACTERS:
-        raise LimitError(f"a word's name may have at most {MAX_NAME_CHARACTERS} characters")
-    if any(unicodedata.category(character) in ("Cc", "Cs") for character in name):
-        raise OptionError(
-            f"the name {name!r} holds a control character, or is not UTF-8: rename it"
-        )
-    return name
+class Space(NamedTuple):
+    """The frames that words are matched in: the encoder's, or the second look's."""
+
+    dimensions: int
+    frame_seconds: Seconds
+    calibration: Calibration
+
+    def frames(self, seconds: Seconds) -> int:
+        """Turn one of the calibration's times into frames: at least one."""
+        return min(max(round(seconds / self.frame_seconds), 1), MAX_TEMPLATE_FRAMES)
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,32 +46,10 @@ class PhonemeCodebook:
 
 
 @dataclass(frozen=True, eq=False)
-class WordModel:
-    """A word's templates, and what is needed to extend it later."""
-
-    name: str
-    templates: tuple[Floats, ...]  # Each (frames, dimensions).
-    bars: tuple[float, ...]  # For each template, the score at which its confidence is one half.
-    takes: tuple[Floats, ...] = ()  # The vectors of its takes, or of a sample of them.
-    take_count: int = 0
-    phonemes: tuple[str, ...] = ()  # If it was typed, the pronunciation of its first templates.
-
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "name", word_name(self.name))
-        if not 1 <= len(self.templates) == len(self.bars) <= MAX_TEMPLATES:
-            raise ModelError(f"{self.name!r} needs 1 to {MAX_TEMPLATES} templates, each with a bar")
-        if not all(
-            1 <= len(frames) <= MAX_TEMPLATE_FRAMES for frames in (*self.templates, *self.takes)
-        ):
-            raise ModelError(f"{self.name!r} must be 1 to {MAX_TEMPLATE_FRAMES} frames long")
-
-
-@dataclass(frozen=True, eq=False)
 class Spelling:
-    """For typed words: how a phoneme's frames depart from its prototypes, given its neighbours.
+    """For typed words: the frames of a phoneme, given its neighbours.
 
-    The offset is relu(inputs @ hidden) @ output. The inputs are CONTEXT phonemes, one-hot, with
-    the frame's own in the middle, and then its nearness to each of KNOTS points along that one.
+    A frame is its phoneme's centre plus relu(inputs @ hidden) @ output.
     """
 
     CONTEXT: ClassVar[int] = 5
@@ -81,14 +57,58 @@ class Spelling:
 
     phonemes: tuple[str, ...]  # Silence first.
     frames: Floats  # (phonemes,): the usual length of each.
+    centres: Floats  # (phonemes, dimensions). Zero for a phoneme that cannot be typed.
     hidden: Floats
     output: Floats
 
     def __post_init__(self) -> None:
         count = len(self.phonemes)
-        shape = (self.CONTEXT * count + self.KNOTS, len(self.output))
-        if self.frames.shape != (count,) or self.hidden.shape != shape:
+        shapes = self.frames.shape, self.centres.shape, self.hidden.shape
+        inputs = self.CONTEXT * count + self.KNOTS
+        if shapes != ((count,), (count, *self.output.shape[1:]), (inputs, len(self.output))):
             raise ModelError("the tables for typed words do not fit their phonemes")
+
+    @classmethod
+    def inputs(cls, contexts: Ints, places: Floats, phonemes: int) -> Floats:
+        """Describe frames to the network: CONTEXT phonemes, one-hot, with the frame's own in the
+        middle, and then the nearness of its place, from 0 to 1, to each of KNOTS along that one."""
+        one_hot = np.eye(phonemes, dtype=np.float32)[contexts].reshape(len(contexts), -1)
+        nearness = 1 - np.abs(places[:, None] * (cls.KNOTS - 1) - np.arange(cls.KNOTS))
+        return np.hstack([one_hot, nearness.clip(0)], dtype=np.float32)
+
+
+@dataclass(frozen=True, eq=False)
+class SecondLook:
+    """Our head on Whisper's frames x, which gives x @ linear + gelu(x @ hidden) @ output.
+
+    The last rows of `linear` and `hidden` are biases.
+    """
+
+    linear: Floats
+    hidden: Floats
+    output: Floats
+    share: float  # Of a cosine. The encoder's vector, which stands beside the head's, has the rest.
+    hopeless: float  # A candidate is in doubt if the encoder gives it log-odds above this
+    safe: float  # and below this.
+    context: Seconds  # That Whisper hears on each side of the frames that are matched.
+    calibration: Calibration
+    spelling: Spelling  # Of the head's vectors alone.
+
+    def __post_init__(self) -> None:
+        # The kernels trust these sizes, and a model file may hold anything.
+        inner, dimensions = self.output.shape
+        shapes = self.linear.shape, self.hidden.shape, self.spelling.output.shape[1:]
+        if (
+            shapes != ((WIDTH + 1, dimensions), (WIDTH + 1, inner), (dimensions,))
+            or not (Dense.fits(inner) and Dense.fits(dimensions))
+            or not 0 <= self.share <= 1
+        ):
+            raise ModelError("the parts of its second look do not fit each other")
+
+    @cached_property
+    def identity(self) -> str:
+        """A short hash of all that decides its frames."""
+        return short_hash("", [self.linear, self.hidden, self.output, (self.share, self.context)])
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,24 +116,34 @@ class Model:
     """Everything that recognition needs. It never changes; the `with` methods return copies."""
 
     encoder: Encoder
+    calibration: Calibration
     codebook: PhonemeCodebook
     words: tuple[WordModel, ...] = ()
     spelling: Spelling | None = None
+    second_look: SecondLook | None = None
 
     def __post_init__(self) -> None:
         if len(self.words) > MAX_WORDS:
             raise LimitError(f"a model may have at most {MAX_WORDS} words")
         if len(set(self.vocabulary)) < len(self.words):
             raise ModelError("two words have the same name")
-        sequences = [self.codebook.vectors]
-        sequences += [frames for word in self.words for frames in (*word.templates, *word.takes)]
-        widths = {frames.shape[1:] for frames in sequences}
-        if self.spelling:
-            widths.add(self.spelling.output.shape[1:])
-        if widths != {(self.encoder.dimensions,)}:
-            raise ModelError(
-                f"its vectors do not all have the encoder's {self.encoder.dimensions} dimensions"
-            )
+        own = [self.codebook.vectors, *(s for word in self.words for s in word.sequences)]
+        _check_dimensions([*own, self.spelling.output] if self.spelling else own, self.space)
+        if self.second_look and not (self.encoder.hears_fine_bands and self.spelling):
+            raise ModelError("a second look needs an encoder of fine bands, with typed words")
+        if seconds := [t for w in self.words if w.second_look for t in w.second_look.templates]:
+            _check_dimensions(seconds, self.second_space)
+
+    @cached_property
+    def space(self) -> Space:
+        return Space(self.encoder.dimensions, self.encoder.frame_seconds, self.calibration)
+
+    @cached_property
+    def second_space(self) -> Space:
+        if not self.second_look:
+            raise ModelError("it has words for a second look, but no second look")
+        dimensions = self.encoder.dimensions + self.second_look.output.shape[1]
+        return Space(dimensions, self.encoder.frame_seconds, self.second_look.calibration)
 
     @cached_property
     def vocabulary(self) -> tuple[str, ...]:
@@ -122,15 +152,21 @@ class Model:
     @cached_property
     def identity(self) -> str:
         """A short hash of all that decides what the model hears."""
-        digest = hashlib.sha256(
-            repr((self.encoder.identity, self.codebook.labels, self.vocabulary)).encode()
+        forms = [form for word in self.words for form in (word, word.second_look) if form]
+        parts: list[ArrayLike] = [self.codebook.vectors]
+        for form in forms:
+            parts += [*form.templates, form.thresholds]
+        # What format 1 lacked counts only where it differs, since stored profiles name identities.
+        for index, word in enumerate(self.words):
+            if word.sensitivity != USUAL_SENSITIVITY or (word.personal and word.second_look):
+                parts.append((index, word.sensitivity, *word.personal))
+        if self.calibration != FORMAT_1_CALIBRATION:
+            parts += self.calibration
+        if look := self.second_look:
+            parts += [int(look.identity[:6], 16), look.hopeless, look.safe, *look.calibration]
+        return short_hash(
+            repr((self.encoder.identity, self.codebook.labels, self.vocabulary)), parts
         )
-        for part in (
-            self.codebook.vectors,
-            *(p for w in self.words for p in (*w.templates, w.bars)),
-        ):
-            digest.update(np.asarray(part, "<f4").tobytes())
-        return digest.hexdigest()[:12]
 
     def word(self, name: str) -> WordModel:
         name = word_name(name)
@@ -146,3 +182,8 @@ class Model:
     def without_word(self, name: str) -> "Model":
         removed = self.word(name)
         return replace(self, words=tuple(word for word in self.words if word is not removed))
+
+
+def _check_dimensions(sequences: list[Floats], space: Space) -> None:
+    if {frames.shape[1:] for frames in sequences} != {(space.dimensions,)}:
+        raise ModelError(f"its vectors do not all have the encoder's {space.dimensions} dimensions")

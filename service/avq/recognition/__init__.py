@@ -1,1 +1,1 @@
-"""Streams, the batched step, the decision, and adaptation."""
+"""Streams, the batched step that moves them, and their events."""

@@ -4,14 +4,7 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 from avq.arrays import Seconds
-
-
-@dataclass(frozen=True, slots=True)
-class Candidate:
-    """A word that an utterance might have been."""
-
-    word: str
-    confidence: float
+from avq.decoding.decoder import Candidate as Candidate
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,4 +1,4 @@
-"""A model made ready to listen, and the one step that moves all its streams."""
+"""A model made ready to listen: what all its streams share."""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
@@ -7,38 +7,63 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from avq.arrays import Floats, Hertz
-from avq.features.papers import PAPER_FEATURES
+from avq.decoding.loudness import Loudness
+from avq.decoding.matcher import Matcher
+from avq.decoding.phonemes import PhonemeLabeller
+from avq.decoding.second_look import open_reviewer
+from avq.decoding.vocabulary import Vocabulary
+from avq.errors import OptionError
+from avq.families import family_of, require_learned
 from avq.features.stream import FrameEncoder
 from avq.model.model import Model
 from avq.recognition.events import Event
-from avq.recognition.loudness import Loudness
 from avq.recognition.options import Options
-from avq.recognition.phonemes import PhonemeLabeller
-from avq.recognition.stream import Stream
-from avq.recognition.vocabulary import Vocabulary
+from avq.recognition.reporter import Reporter
+from avq.recognition.stream import Stream, step
 
 if TYPE_CHECKING:
-    from avq.recognition.profile import Profile
+    from avq.adaptation.adapter import Adapter
+    from avq.adaptation.profile import Profile
 
 
 class Recognizer:
     """What `avq.load` returns. Streams are cheap. Give each thread a recogniser of its own."""
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Model, *, second_look: bool = True) -> None:
+        self._reviewer = open_reviewer(model) if second_look else None
+        if self._reviewer and not all(word.second_look for word in model.words):
+            from avq.enrollment.second_look import with_second_looks  # Slow to import.
+
+            model = with_second_looks(model)
         self.model = model
-        self.frame_encoder = FrameEncoder(model.encoder)
-        self.matcher = Vocabulary(model.words, model.encoder.dimensions)
-        self.labeller = PhonemeLabeller(model.codebook)
+        self.frame_encoder = FrameEncoder(model.encoder, with_powers=bool(self._reviewer))
+        self._family = family_of(model)
+        self._words = Vocabulary(model.words, model.space)
+        self._labeller = PhonemeLabeller(model.codebook)
 
     @property
     def vocabulary(self) -> tuple[str, ...]:
         return self.model.vocabulary
 
+    @property
+    def second_look(self) -> bool:
+        """Whether candidates in doubt get a second look."""
+        return self._reviewer is not None
+
     def stream(
         self, rate: Hertz = 16_000, *, profile: "Profile | None" = None, **options: Any
     ) -> Stream:
         """Open a stream of audio at `rate`. The options are the fields of `Options`."""
-        return Stream(self, rate, Options(**options), profile)
+        chosen, model = Options(**options), self.model
+        if chosen.mode == "spot":
+            require_learned(model, "spot, and hears isolated words only")
+        if chosen.phonemes and len(model.codebook.labels) == 1:
+            raise OptionError("this model has no phoneme codebook: fit one with `avq codebook`")
+        adapter = self._adapter(profile, chosen.adapt) if chosen.adapt or profile else None
+        words = adapter.vocabulary if adapter else self._words
+        matcher = Matcher(words, self._reviewer, spot=chosen.mode == "spot")
+        reporter = Reporter(model.encoder, rate, chosen, matcher, self._labeller, adapter)
+        return Stream(self.frame_encoder, self._family.decoder(model, matcher), reporter)
 
     def recognize(self, audio: ArrayLike, rate: Hertz, **options: Any) -> list[Event]:
         """Return the events of a whole recording: its words, unless the options ask for more."""
@@ -47,26 +72,23 @@ class Recognizer:
 
     def step(self, streams: Sequence[Stream], chunks: Sequence[Floats]) -> list[list[Event]]:
         """Feed each stream its chunk of finite mono samples, and return each one's events."""
-        slots = [stream.slot for stream in streams]
-        samples = [stream.resample(chunk) for stream, chunk in zip(streams, chunks, strict=True)]
-        frames = self.frame_encoder.step(slots, samples)
-        return [stream.hear(part) for stream, part in zip(streams, frames, strict=True)]
+        return step(self.frame_encoder, streams, chunks)
 
     def warm_up(self) -> None:
         """Compile or load every kernel now, so that no stream waits for one."""
-        if self.model.encoder.name in PAPER_FEATURES:
-            burst = np.sin(np.arange(8000)) * np.hanning(8000) ** 4
-            self.recognize(np.c_[burst, burst], 8000)
-            return
-        for mode in ("isolated", "spot"):
-            self.recognize(np.zeros((4000, 2), np.float32), 8000, mode=mode, phonemes=True)
+        burst = np.sin(np.arange(8000)) * np.hanning(8000) ** 4
+        self.recognize(np.c_[burst, burst], 8000, phonemes=len(self.model.codebook.labels) > 1)
         Loudness(1, 0).edges(0, 0)
+        if not self._family.learned:
+            return
+        self.recognize(burst, 8000, mode="spot")
+        frames = self.frame_encoder.encode(np.zeros(16_000, np.float32))
+        if self._reviewer:
+            self._reviewer.warm_up(frames)
         if self.model.words:
-            from avq.recognition.adaptation import Adapter
-            from avq.recognition.adaptation_templates import lay_out
+            self._adapter(None, learns=True).warm_up(frames)
 
-            frames = self.frame_encoder.encode(np.zeros(16_000, np.float32))
-            utterance = np.resize(frames, (self.matcher.longest + 1, frames.shape[1]))
-            few = Vocabulary(self.model.words[:1], self.model.encoder.dimensions)
-            Adapter(self.model, few, None, learns=True).warm_up(utterance)
-            lay_out(self.matcher)
+    def _adapter(self, profile: "Profile | None", learns: bool) -> "Adapter":
+        from avq.adaptation.adapter import Adapter  # Slow to import.
+
+        return Adapter(self.model, self._words, profile, learns=learns)

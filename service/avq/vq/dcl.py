@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from avq.arrays import Floats, Ints
 from avq.errors import OptionError
-from avq.jit import kernel
+from avq.kernels.jit import kernel, portable
 from avq.vq.gains import PAPER_GAIN, Gain
 from avq.vq.quantizer import Quantizer, Run, compete, move, step_gain
 
@@ -19,7 +19,7 @@ LATERAL_INHIBITION = -1.0  # The rest of W.
 SATURATION = 8.0  # Past this activation, equation 31's signal is within 0.0004 of 0 or 1.
 
 
-@kernel
+@portable
 def pulse_velocity(win_rates: Floats, pulses: Floats, memory: float) -> Floats:
     """Return each competitor's signal velocity y - S (equation 34), and advance S in place.
 
@@ -30,6 +30,16 @@ def pulse_velocity(win_rates: Floats, pulses: Floats, memory: float) -> Floats:
     velocity = pulses - win_rates
     win_rates += np.float32(-math.expm1(-1 / memory)) * velocity
     return velocity
+
+
+def shared_steps(prototypes: Floats, samples: Floats, velocities: Floats, gain: float) -> Floats:
+    """Return each prototype's move by equation 40, summed over samples whose wins were shared.
+
+    `velocities` is (samples, prototypes), as `pulse_velocity` gives for shares of a win.
+    """
+    q = gain * velocities
+    moves: Floats = q.T @ samples - q.sum(0)[:, None] * prototypes
+    return moves
 
 
 class DCL(Quantizer):

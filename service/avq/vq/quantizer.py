@@ -8,8 +8,8 @@ from numpy.typing import ArrayLike
 
 from avq.arrays import Floats, Ints
 from avq.errors import OptionError
-from avq.jit import helper
-from avq.simd import LANES
+from avq.kernels.jit import helper
+from avq.kernels.simd import LANES
 from avq.vq.gains import PAPER_GAIN, Gain, HarmonicGain
 from avq.vq.inputs import MAX_MAGNITUDE, Labels, as_labels, as_vectors, majority_labels
 from avq.vq.search import find_nearest, nearest, pack, search_space

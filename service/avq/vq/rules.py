@@ -5,7 +5,7 @@ from numpy.typing import ArrayLike
 
 from avq.arrays import Ints
 from avq.errors import OptionError
-from avq.jit import kernel
+from avq.kernels.jit import kernel
 from avq.vq.gains import PAPER_GAIN, Gain
 from avq.vq.quantizer import Quantizer, Run, compete, move, step_gain
 

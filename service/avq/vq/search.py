@@ -3,10 +3,10 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from avq import simd
 from avq.arrays import Floats, Ints
-from avq.jit import helper, kernel
-from avq.simd import LANES, Vector
+from avq.kernels import simd
+from avq.kernels.jit import helper, kernel
+from avq.kernels.simd import LANES, Vector
 from avq.vq.inputs import as_vectors
 
 ROWS_AT_ONCE = 4  # Enough independent sums to keep the arithmetic units busy.

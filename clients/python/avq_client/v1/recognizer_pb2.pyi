@@ -468,10 +468,13 @@ class GetModelResponse(google.protobuf.message.Message):
     PHONEMES_FIELD_NUMBER: builtins.int
     IDENTITY_FIELD_NUMBER: builtins.int
     SERVER_VERSION_FIELD_NUMBER: builtins.int
+    SECOND_LOOK_FIELD_NUMBER: builtins.int
     identity: builtins.str
     """A short hash of its content, as in the metric `avq_model_info`."""
     server_version: builtins.str
     """The release of the server."""
+    second_look: builtins.bool
+    """Whether candidates in doubt get a second look. It needs `avq download` on the server."""
     @property
     def vocabulary(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
         """The words that it can report."""
@@ -487,7 +490,8 @@ class GetModelResponse(google.protobuf.message.Message):
         phonemes: collections.abc.Iterable[builtins.str] | None = ...,
         identity: builtins.str = ...,
         server_version: builtins.str = ...,
+        second_look: builtins.bool = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["identity", b"identity", "phonemes", b"phonemes", "server_version", b"server_version", "vocabulary", b"vocabulary"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["identity", b"identity", "phonemes", b"phonemes", "second_look", b"second_look", "server_version", b"server_version", "vocabulary", b"vocabulary"]) -> None: ...
 
 Global___GetModelResponse: typing_extensions.TypeAlias = GetModelResponse

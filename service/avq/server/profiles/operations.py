@@ -5,22 +5,22 @@ from dataclasses import replace
 
 import numpy as np
 
+from avq.adaptation.adapter import Adapter, export_model, fit_profile
+from avq.adaptation.profile import Learning, Profile
 from avq.arrays import Floats
 from avq.audio.files import AudioFile
 from avq.audio.resample import resample
+from avq.enrollment.from_folders import likeness_warnings, take_warnings
+from avq.enrollment.takes import Take, TakeFinder
+from avq.enrollment.typed import typed_word
+from avq.enrollment.words import fit_words
 from avq.errors import AudioError, LimitError, OptionError
-from avq.features.stream import FrameEncoder
 from avq.model.file import model_bytes
-from avq.model.model import Model, word_name
-from avq.recognition.adaptation import Adapter, export_model, fit_profile
-from avq.recognition.profile import Learning, Profile
+from avq.model.model import Model
+from avq.model.words import StoredTake, word_name
 from avq.server.errors import NotFoundError
 from avq.server.profiles.records import Summary, change, not_found, profile_name, summary
 from avq.server.profiles.store import Store
-from avq.training.from_folders import likeness_warnings, take_warnings
-from avq.training.takes import Take, find_take
-from avq.training.typed import typed_word
-from avq.training.words import fit_words
 
 MAX_TAKES = 50  # In one call.
 MAX_RECORDING_SECONDS = 60
@@ -64,7 +64,7 @@ def export(store: Store, model: Model, owner: str, name: str) -> bytes:
 
 def correct(store: Store, model: Model, owner: str, name: str, word: str, audio: bytes) -> None:
     """Learn with supervision from a recording of `word`."""
-    take = _take(FrameEncoder(model.encoder), audio, "the recording")
+    take = _take(TakeFinder(model), audio, "the recording")
 
     def edit(profile: Profile) -> Profile:
         adapter = Adapter.alone(model, profile)
@@ -89,9 +89,9 @@ def enroll(
         raise OptionError("give takes or phonemes, not both: a second call can add the others")
     if len(takes) > MAX_TAKES:
         raise LimitError(f"one call may enrol at most {MAX_TAKES} takes: send the rest in another")
-    encoder = FrameEncoder(model.encoder)
-    found = {f"take {n}": _take(encoder, audio, f"take {n}") for n, audio in enumerate(takes, 1)}
-    earlier: list[Floats] = []
+    finder = TakeFinder(model)
+    found = {f"take {n}": _take(finder, audio, f"take {n}") for n, audio in enumerate(takes, 1)}
+    earlier: list[StoredTake] = []
 
     def edit(profile: Profile) -> Profile:
         known = profile.with_own_words(model)
@@ -101,7 +101,7 @@ def enroll(
         return profile.with_word(typed_word(known, word, phonemes or None))
 
     enrolled = change(store, model, owner, name, edit, create=True).with_own_words(model)
-    return [*take_warnings(found, earlier), *likeness_warnings(enrolled, [word])]
+    return [*take_warnings(model, found, earlier), *likeness_warnings(enrolled, [word])]
 
 
 def remove_word(store: Store, model: Model, owner: str, name: str, word: str) -> None:
@@ -116,9 +116,9 @@ def remove_word(store: Store, model: Model, owner: str, name: str, word: str) ->
     change(store, model, owner, name, edit)
 
 
-def _take(encoder: FrameEncoder, audio: bytes, title: str) -> Take:
+def _take(finder: TakeFinder, audio: bytes, title: str) -> Take:
     try:
-        return find_take(encoder, _samples(audio, encoder.encoder.front_end.rate))
+        return finder.take(_samples(audio, finder.rate))
     except (AudioError, LimitError) as error:
         raise type(error)(f"{title}: {error}") from error
 

@@ -8,10 +8,11 @@ import unicodedata
 from collections.abc import Callable
 from typing import NamedTuple
 
+from avq.adaptation.migration import check_encoder, migrated
+from avq.adaptation.profile import Profile
+from avq.adaptation.profile_file import FORMAT_VERSION, check_version, profile_bytes, read_profile
 from avq.errors import LimitError, ModelError, OptionError
 from avq.model.model import Model
-from avq.recognition.profile import Profile
-from avq.recognition.profile_file import FORMAT_VERSION, check_fit, profile_bytes, read_profile
 from avq.server.errors import NotFoundError, UnavailableError
 from avq.server.profiles.store import Record, Store
 
@@ -63,7 +64,7 @@ def change(
         old = store.read(owner, name)
         if old is None and not create:
             raise not_found(name)
-        before = read_profile(old.data, model) if old else Profile.blank(model)
+        before = migrated(read_profile(old.data), model) if old else Profile.blank(model)
         after = edit(before)
         if old and after is before:
             return before
@@ -76,7 +77,8 @@ def change(
 def summary(name: str, label: str, model: Model) -> Summary:
     facts, problem = json.loads(label), ""
     try:
-        check_fit(facts["format"], facts["encoder"], model)
+        check_version(facts["format"])
+        check_encoder(facts["encoder"], model)
     except ModelError as error:
         problem = str(error)
     return Summary(name, tuple(facts["words"]), facts["utterances"], facts["updated_at"], problem)

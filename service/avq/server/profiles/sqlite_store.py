@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from avq.model.editing import sole_writer
 from avq.server.errors import UnavailableError
 from avq.server.profiles.store import MAX_PROFILES, Record, Store, too_many_profiles
-from avq.training.editing import sole_writer
 
 _BUSY_SECONDS = 5.0
 _KEY = "owner = ? AND name = ?"

@@ -1,0 +1,78 @@
+"""Measure accuracy and word latency on the dev sets, at default settings.
+
+python -m benchmarks.accuracy                       # every row
+python -m benchmarks.accuracy commands 'typed-*' --errors --model other.npz
+"""
+
+import argparse
+import fnmatch
+import os
+import sys
+import time
+from pathlib import Path
+
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+from avq.datasets.corpora import find_corpora
+from avq.errors import AvqError
+from benchmarks.accuracy.rows import ROWS, run_avq
+from benchmarks.accuracy.subject import Subject
+from benchmarks.report import DOCS, markdown_table, replace_section
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("rows", nargs="*", help=f"names or patterns, of: {', '.join(ROWS)}")
+    parser.add_argument("--skip", nargs="+", default=[], metavar="ROW", help="rows to leave out")
+    parser.add_argument("--model", type=Path, help="default: the shipped model")
+    parser.add_argument("--errors", action="store_true", help="list what went wrong")
+    parser.add_argument("--write-docs", action="store_true", help="update the manual's figures")
+    args = parser.parse_args()
+    for pattern in args.rows + args.skip:
+        if not fnmatch.filter(ROWS, pattern):
+            parser.error(f"no row is named {pattern}")
+    if args.write_docs and (args.rows or args.skip or args.model):
+        parser.error("--write-docs needs every row, on the shipped model")
+
+    subject, lines = Subject(args.model), []
+    for name, row in ROWS.items():
+        if not _matches(name, args.rows or ["*"]) or _matches(name, args.skip):
+            continue
+        started = time.process_time()
+        figures = list(row.measure(subject))
+        print(f"{name}: {time.process_time() - started:.1f} s of CPU", file=sys.stderr)
+        for index, figure in enumerate(figures):
+            case = "" if index else f"{row.title} (`{name}`)"
+            lines.append([case, figure.measure, figure.text, figure.target, figure.verdict])
+            if figure.hint:
+                print(f"{name}, {figure.measure}: {figure.hint}", file=sys.stderr)
+            if args.errors:
+                for error in figure.errors:
+                    print(f"{name}, {figure.measure}: {error}")
+
+    table = markdown_table(["Case", "Measure", "avq", "Target", "Met"], lines)
+    report = f"{table}\n\nMeasured on model `{subject.model.identity}`."
+    print(report)
+    if args.write_docs:
+        replace_section(DOCS / "accuracy.md", "accuracy", report)
+        _draw_examples()
+
+
+def _draw_examples() -> None:
+    """The manual's two pictures of the shipped model at work."""
+    clips, example = find_corpora() / "commands-en/dev", DOCS.parent / "examples/commands.wav"
+    run_avq(["evaluate", clips, "--plot", DOCS / "plots/evaluate.png"])
+    run_avq(["inspect", "--audio", example, "--word", "stop", "--plot", DOCS / "plots/inspect.png"])
+
+
+def _matches(name: str, patterns: list[str]) -> bool:
+    return any(fnmatch.fnmatch(name, pattern) for pattern in patterns)
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except AvqError as error:
+        sys.exit(f"error: {error}")

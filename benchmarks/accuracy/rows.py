@@ -1,0 +1,292 @@
+"""The rows of the accuracy table: what each measures, and its target."""
+
+import subprocess
+import sys
+import tempfile
+import time
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+import avq
+from avq.datasets.corpora import find_corpora
+from avq.evaluation import measures as evaluation
+from avq.evaluation.measures import ClipResult, Rate
+from avq.recognition.events import PhonemeFrames
+from avq.recognition.recognizer import Recognizer
+from benchmarks.accuracy import tasks
+from benchmarks.accuracy.subject import Subject, hear_background, hear_clips, hear_stream
+from benchmarks.datasets import DIGITS, background_clips, load_clips
+
+LATENCY_CHUNK_SECONDS = 0.02
+
+
+@dataclass(frozen=True)
+class Figure:
+    measure: str
+    value: float
+    text: str
+    unit: str
+    at_most: float | None = None
+    at_least: float | None = None
+    errors: Sequence[str] = ()
+    hint: str = ""
+
+    @property
+    def target(self) -> str:
+        if self.at_most is not None:
+            return f"≤ {self.at_most:g}{self.unit}"
+        return "" if self.at_least is None else f"≥ {self.at_least:g}{self.unit}"
+
+    @property
+    def verdict(self) -> str:
+        if self.at_most is not None:
+            return "yes" if self.value <= self.at_most else "**no**"
+        if self.at_least is not None:
+            return "yes" if self.value >= self.at_least else "**no**"
+        return ""
+
+
+Measure = Callable[[Subject], Iterator[Figure]]
+
+
+@dataclass(frozen=True)
+class Row:
+    title: str
+    measure: Measure
+
+
+ROWS: dict[str, Row] = {}
+
+
+def row(name: str, title: str) -> Callable[[Measure], None]:
+    return lambda measure: ROWS.update({name: Row(title, measure)})
+
+
+@row("commands", "Shipped words, commands-en")
+def _(subject: Subject) -> Iterator[Figure]:
+    results = hear_clips(subject.recognizer, load_clips("commands-en/dev"))
+    yield _rate(evaluation.top1_error, results, at_most=2)
+    yield _rate(evaluation.correct, results, at_least=95)
+    yield _others_accepted(results, at_most=4)
+    yield _false_alarms([subject.recognizer], "isolated", results)
+
+
+@row("noise", "The same as one stream, in noise at 10 dB SNR")
+def _(subject: Subject) -> Iterator[Figure]:
+    results = hear_stream(subject.recognizer, tasks.noisy_stream())
+    yield _rate(evaluation.correct, results, at_least=90)
+    yield _rate(evaluation.unknown_accepted, results)
+
+
+@row("telephone", "The same as one stream, through 8 kHz µ-law")
+def _(subject: Subject) -> Iterator[Figure]:
+    results = hear_stream(subject.recognizer, tasks.telephone_stream())
+    yield _rate(evaluation.correct, results, at_least=90)
+    yield _rate(evaluation.unknown_accepted, results)
+
+
+@row("latency", "The same as one quiet stream, in 20 ms chunks")
+def _(subject: Subject) -> Iterator[Figure]:
+    recording = tasks.quiet_stream()
+    size = round(LATENCY_CHUNK_SECONDS * recording.rate)
+    stream, heard = subject.recognizer.stream(recording.rate), []
+    for end in range(size, len(recording.samples) + size, size):
+        heard += [(word, end) for word in stream.feed(recording.samples[end - size : end])]
+    heard += [(word, len(recording.samples)) for word in stream.finish()]
+
+    results, delays = recording.results(word for word, _ in heard), []
+    for word, fed in heard:
+        index = recording.clip_at(word)
+        spoken = tasks.reference("commands-en/dev.ctm").get(results[index].name)
+        if spoken and word.word == results[index].word:
+            word_end = recording.starts[index] + spoken[0][1]
+            delays.append((1000 * (fed / recording.rate - word_end), results[index].name))
+    yield _rate(evaluation.correct, results)
+    for measure, percentile, target in ("median", 50, 300), ("95th percentile", 95, 400):
+        value = float(np.percentile([delay for delay, _ in delays] or [np.inf], percentile))
+        late = [f"{name}: {delay:.0f} ms" for delay, name in sorted(delays) if delay > target]
+        text = f"{value:.0f} ms ({len(delays)} words)"
+        errors = late if percentile > 50 else ()
+        yield Figure(f"word latency, {measure}", value, text, " ms", target, errors=errors)
+
+
+@row("phonemes", "Phonemes, LibriSpeech")
+def _(subject: Subject) -> Iterator[Figure]:
+    reference = tasks.reference("speech-en/dev/librispeech/phones.ctm")
+    pairs: Counter[tuple[str, str]] = Counter()
+    for clip in load_clips("speech-en/dev"):
+        if clip.label != "librispeech" or clip.path.stem not in reference:
+            continue
+        starts, ends, phones = zip(*reference[clip.path.stem], strict=True)
+        for event in subject.recognizer.recognize(clip.samples, clip.rate, phonemes=True):
+            if isinstance(event, PhonemeFrames):
+                centres = event.start + event.frame_seconds * (np.arange(len(event.phonemes)) + 0.5)
+                # Centres fall on the labels' 10 ms grid, so rounding must not pick the side.
+                centres += 1e-4
+                indices = np.searchsorted(starts, centres, "right") - 1
+                for centre, index, heard in zip(centres, indices, event.phonemes, strict=True):
+                    if index >= 0 and centre < ends[index]:
+                        pairs[phones[index], heard] += 1
+    right = Rate(sum(n for (said, heard), n in pairs.items() if said == heard), pairs.total())
+    errors = [f"{a} as {b}: {count}" for (a, b), count in pairs.most_common() if a != b][:20]
+    value = 100 * right.count / right.total
+    yield Figure("frames right", value, str(right), "%", at_least=70, errors=errors)
+
+
+@row("arabic-own", "Arabic digits from the speaker's first 3 takes")
+def _(subject: Subject) -> Iterator[Figure]:
+    results = subject.hear_trials(tasks.own_takes("commands-ar/dev"))
+    yield _rate(evaluation.top1_error, results)
+    yield _rate(evaluation.correct, results, at_least=97)
+    yield _others_accepted(results, at_most=2)
+
+
+@row("arabic-others", "Arabic digits from 5 takes by other speakers")
+def _(subject: Subject) -> Iterator[Figure]:
+    results = subject.hear_trials(tasks.others_takes("commands-ar/dev"))
+    yield _rate(evaluation.top1_error, results, at_most=1.5)
+    yield _rate(evaluation.correct, results, at_least=85)
+    yield _others_accepted(results, at_most=5)
+
+
+@row("digits-own", "digits-8k from the speaker's first 3 takes")
+def _(subject: Subject) -> Iterator[Figure]:
+    results = subject.hear_trials(tasks.own_takes("digits-8k/dev"))
+    yield _rate(evaluation.top1_error, results)
+    yield _rate(evaluation.correct, results)
+
+
+@row("digits-others", "digits-8k from 5 takes by other speakers")
+def _(subject: Subject) -> Iterator[Figure]:
+    results = subject.hear_trials(tasks.others_takes("digits-8k/dev"))
+    yield _rate(evaluation.top1_error, results, at_most=10)
+    yield _rate(evaluation.correct, results)
+
+
+@row("phrases", "phrases-en from 5 takes each, `spot` mode")
+def _(subject: Subject) -> Iterator[Figure]:
+    trials = [(subject.enrolled(trial), trial.clips) for trial in tasks.phrase_takes()]
+    results = [result for trial in trials for result in hear_clips(*trial, mode="spot")]
+    yield _rate(evaluation.missed, results, at_most=4)
+    yield _false_alarms([recognizer for recognizer, _ in trials], "spot", results)
+
+
+@row("typed-commands", "Typed words, commands-en")
+def _(subject: Subject) -> Iterator[Figure]:
+    results = hear_clips(subject.typed(tasks.COMMANDS), load_clips("commands-en/dev"))
+    yield _rate(evaluation.top1_error, results, at_most=8.5)
+    yield _rate(evaluation.correct, results)
+    yield _rate(evaluation.unknown_accepted, results)
+
+
+@row("typed-digits", "Typed words, digits-8k")
+def _(subject: Subject) -> Iterator[Figure]:
+    results = hear_clips(subject.typed(DIGITS), load_clips("digits-8k/dev"))
+    yield _rate(evaluation.top1_error, results, at_most=17)
+    yield _rate(evaluation.correct, results)
+
+
+@row("typed-phrases", "Typed phrases, phrases-en, `spot` mode")
+def _(subject: Subject) -> Iterator[Figure]:
+    recognizer = subject.typed(tasks.PHRASES)
+    results = hear_clips(recognizer, load_clips("phrases-en/dev"), mode="spot")
+    yield _rate(evaluation.missed, results, at_most=10)
+    yield _false_alarms([recognizer], "spot", results)
+
+
+@row("timed-enroll", "Ten Arabic digits from 3 takes each, by command")
+def _(subject: Subject) -> Iterator[Figure]:
+    takes = next(tasks.own_takes("commands-ar/dev")).takes
+    with tempfile.TemporaryDirectory() as scratch:
+        folder, model = Path(scratch, "words"), Path(scratch, "words.npz")
+        for word, clips in takes.items():
+            (folder / word).mkdir(parents=True)
+            for clip in clips:
+                (folder / word / clip.path.name).write_bytes(clip.path.read_bytes())
+        train = ["train", folder, "-o", model, *_model_option(subject)]
+        run_avq(train)  # The first run after an install also compiles the kernels.
+        yield _seconds("`avq train`, all ten", run_avq(train), at_most=3)
+        run_avq(["enroll", "nine", "--remove", "--model", model])
+        enroll = ["enroll", "nine", *(clip.path for clip in takes["nine"]), "--model", model]
+        yield _seconds("`avq enroll`, the tenth", run_avq(enroll), at_most=3)
+
+
+@row("timed-train", "40 Arabic commands, `avq train commands-ar/train`")
+def _(subject: Subject) -> Iterator[Figure]:
+    with tempfile.TemporaryDirectory() as scratch:
+        folder, model = find_corpora() / "commands-ar/train", Path(scratch, "words.npz")
+        seconds = run_avq(["train", folder, "-o", model, *_model_option(subject)])
+        results = hear_clips(avq.load(model), load_clips("commands-ar/dev"))
+    yield _rate(evaluation.top1_error, results, at_most=1)
+    yield _rate(evaluation.correct, results)
+    yield _seconds("time", seconds, at_most=60)
+
+
+def _rate(
+    measure: Callable[[Iterable[ClipResult]], Rate],
+    results: list[ClipResult],
+    at_most: float | None = None,
+    at_least: float | None = None,
+) -> Figure:
+    rate = measure(results)
+    failure = Rate(0, 1) if measure is evaluation.correct else Rate(1, 1)
+    errors = [
+        f"{clip.name}: {', '.join(f'{c.word} {c.confidence:.2f}' for c in clip.candidates) or '-'}"
+        for clip in results
+        if measure([clip]) == failure
+    ]
+    value = 100 * rate.count / rate.total
+    return Figure(f"`{measure.__name__}`", value, str(rate), "%", at_most, at_least, errors)
+
+
+def _others_accepted(results: list[ClipResult], at_most: float) -> Figure:
+    others = [clip.best.confidence if clip.best else 0 for clip in results if clip.word is None]
+    figure = _rate(evaluation.unknown_accepted, results, at_most)
+    return replace(figure, hint=_trade_off(others, len(others) * at_most / 100, results))
+
+
+def _trade_off(false_accepts: list[float], allowed: float, results: list[ClipResult]) -> str:
+    """Tells a badly placed threshold from words that no threshold would separate."""
+    if len(false_accepts) <= allowed:
+        return ""
+    threshold = float(np.nextafter(sorted(false_accepts, reverse=True)[int(allowed)], 2))
+    missed = evaluation.missed(clip.at_threshold(threshold) for clip in results)
+    return f"a confidence over {threshold:.6g} would meet the target, and miss {missed}"
+
+
+def _false_alarms(
+    recognizers: Sequence[Recognizer], mode: str, results: list[ClipResult]
+) -> Figure:
+    clips = background_clips()
+    alarms = [alarm for each in recognizers for alarm in hear_background(each, clips, mode)]
+    hours = len(recognizers) * sum(clip.seconds for clip in clips) / 3600
+    errors = [
+        f"{clip.label}/{clip.path.stem} at {word.start:.2f}: {word.word} {word.confidence:.2f} for "
+        + repr(" ".join(w for a, b, w in tasks.transcript(clip) if a < word.end and word.start < b))
+        for clip, word in sorted(alarms, key=lambda alarm: -alarm[1].confidence)
+    ]
+    text = f"{len(alarms) / hours:.1f} ({len(alarms)} in {hours:.2f} h)"
+    hint = _trade_off([word.confidence for _, word in alarms], hours, results)
+    return Figure("false alarms an hour", len(alarms) / hours, text, "", 1, None, errors, hint)
+
+
+def _seconds(measure: str, seconds: float, at_most: float) -> Figure:
+    return Figure(measure, seconds, f"{seconds:.1f} s", " s", at_most)
+
+
+def _model_option(subject: Subject) -> list[str | Path]:
+    return ["--model", subject.path] if subject.path else []
+
+
+def run_avq(arguments: Sequence[str | Path]) -> float:
+    """Run the installed `avq` and return the wall time that it took."""
+    started = time.perf_counter()
+    command = [Path(sys.executable).with_name("avq"), *arguments]
+    finished = subprocess.run(command, capture_output=True, text=True, check=False)
+    if finished.returncode:
+        raise SystemExit(finished.stderr)
+    return time.perf_counter() - started

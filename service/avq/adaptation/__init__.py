@@ -1,0 +1,1 @@
+"""Profiles, and learning a speaker from use."""

@@ -1,0 +1,1 @@
+"""Recordings and labels as they lie on disk."""

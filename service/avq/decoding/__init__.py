@@ -1,0 +1,1 @@
+"""From frames to detections: the search, the scores and their confidences."""

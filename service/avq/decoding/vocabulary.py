@@ -1,0 +1,107 @@
+"""A set of words made ready to match, and the one score that they all compete on.
+
+A template's score is the mean similarity along its best path, less a cost for speech that the
+path leaves out. Its log-odds against "none of the words" rise in a line from its threshold.
+"""
+
+import math
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from avq.arrays import Floats, Ints
+from avq.decoding.confidence import rank
+from avq.decoding.decoder import Match
+from avq.dtw.match import Templates
+from avq.features.encoder import SPEECH
+from avq.kernels.jit import kernel
+from avq.model.model import Space
+from avq.model.words import WordModel
+
+
+class Vocabulary:
+    """It never changes, so any number of streams share one."""
+
+    def __init__(self, words: Sequence[WordModel], space: Space) -> None:
+        self.words, self.space = tuple(words), space
+        self.names = tuple(word.name for word in words)
+        self.sharpness = space.calibration.scoring.sharpness
+        self.templates = Templates([t for word in words for t in word.templates], space.dimensions)
+        counts = np.array([len(word.templates) for word in words], np.int64)
+        self.word_of: Ints = np.repeat(np.arange(len(words)), counts)  # For each template.
+        ends = counts.cumsum().tolist()
+        self.templates_of = dict(zip(self.names, map(range, [0, *ends], ends), strict=False))
+        self.longest = int(self.templates.lengths.max(initial=0))
+        self.thresholds, self.spot_thresholds = (
+            np.array([t for word in words for t in thresholds(word, word, space, spot)], np.float32)
+            for spot in (False, True)
+        )
+
+    def log_odds(self, frames: Floats) -> Floats:
+        """Return each template's log-odds for being all the speech of an utterance."""
+        scores = self.templates.best(frames, *left_out_costs(frames, self.space))
+        return self.sharpness * (scores - self.thresholds)
+
+    def match(self, frames: Floats, thresholds: Floats) -> Match | None:
+        """Match `frames` as a whole. None if they are too few for every template."""
+        costs = left_out_costs(frames, self.space)
+        scores = self.templates.likeliest(frames, *costs, thresholds)
+        return self.settle(self.sharpness * (scores - thresholds), frames, costs)
+
+    def settle(
+        self, log_odds: Floats, frames: Floats, costs: tuple[Floats, Floats]
+    ) -> Match | None:
+        """Return the match that these log-odds make."""
+        candidates, best = rank(log_odds, self.word_of, self.names)
+        if not candidates:
+            return None
+        winner = best.item(0)
+        return Match(candidates, winner, self.templates.align(winner, frames, *costs), log_odds)
+
+    @cached_property
+    def continuations(self) -> Ints:
+        """For each template, the most frames that follow it inside another word."""
+        longest = np.zeros(len(self.thresholds), np.int64)
+        lowered = self.thresholds - self.space.calibration.spotting.inside_slack
+        for index, word in enumerate(self.words):
+            for template in word.templates:
+                free = np.zeros(len(template), np.float32)
+                scores = self.templates.advance(self.templates.start(), template, free)
+                inside = (scores.max(0) > lowered) & (self.word_of != index)
+                longest = np.maximum(longest, inside * (len(template) - 1 - scores.argmax(0)))
+        return longest
+
+
+def thresholds(word: WordModel, form: WordModel, space: Space, spot: bool) -> list[float]:
+    """Return the thresholds in force for `form`, which is a word or its second look."""
+    rule, own = space.calibration.spotting, list(form.thresholds)
+    if spot:
+        lengths = (len(template) * space.frame_seconds for template in form.templates)
+        chance = [rule.chance_score + rule.chance_rise / math.sqrt(seconds) for seconds in lengths]
+        own = [
+            max(threshold - rule.slack, least) for threshold, least in zip(own, chance, strict=True)
+        ]
+    rise = math.log(1 / word.sensitivity - 1) / space.calibration.scoring.sharpness
+    return [threshold + rise for threshold in own]
+
+
+def left_out_costs(frames: Floats, space: Space) -> tuple[Floats, Floats]:
+    """Return the cost of the speech before each frame, and of that after it."""
+    before, after = np.empty(len(frames), np.float32), np.empty(len(frames), np.float32)
+    scoring = space.calibration.scoring
+    _add_up_speech(frames, scoring.left_out_cost, scoring.clear_speech, before, after)
+    return before, after
+
+
+@kernel
+def _add_up_speech(
+    frames: Floats, cost: float, clear: float, before: Floats, after: Floats
+) -> None:
+    total = 0.0
+    for t in range(len(frames)):
+        before[t] = total
+        total += cost / (1 + np.exp(clear - max(frames[t, SPEECH], -30.0)))
+        after[t] = total
+    for t in range(len(frames)):
+        after[t] = total - after[t]

@@ -1,0 +1,1 @@
+"""Teaching a model: words from takes or spelling, and the phoneme codebook."""

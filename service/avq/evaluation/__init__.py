@@ -1,0 +1,1 @@
+"""Measuring a model, and showing why it missed a word."""

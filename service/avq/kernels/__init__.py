@@ -1,0 +1,1 @@
+"""What numba kernels are written with: their decorators, and explicit vectors."""

@@ -1,0 +1,1 @@
+"""The papers' own front ends, with their word matcher, clustering and synthesis."""

@@ -1,0 +1,1 @@
+"""What every protocol shares: sessions, batching, limits, access and metrics."""

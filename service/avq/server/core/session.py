@@ -1,0 +1,145 @@
+"""One caller's stream of audio, whichever protocol brings it."""
+
+import asyncio
+from collections.abc import Awaitable
+from time import monotonic
+from typing import TypeVar
+
+from avq.arrays import Floats, Hertz, Seconds
+from avq.audio.wire import ChunkDecoder
+from avq.errors import AvqError, LimitError
+from avq.recognition.events import Event, Rejection, Word
+from avq.recognition.stream import Stream
+from avq.server.core.batcher import Batcher
+from avq.server.core.metrics import Metrics
+
+MAX_CHUNK_BYTES = 4 * 2**20
+_DECODE_BYTES = 2**17  # A long chunk is decoded, and stepped, in pieces that each take little time.
+_STEP_SECONDS = 1.0
+
+# A token bucket decides which audio is live. The margin lets a stream catch up after a stall.
+_LIVE_SPEED = 1.25
+_LIVE_BURST_SECONDS = 1.0
+_FIRST_BURST_SECONDS = 0.25
+_MIN_LIVE_COST = 0.005
+
+_REST_AFTER_CORRECTION = 10  # Times its cost, so that a flood of them cannot take the worker.
+
+Message = TypeVar("Message")
+
+
+class Session:
+    """Made by `Engine.open`, and used only by the task that opened it."""
+
+    def __init__(
+        self,
+        stream: Stream,
+        rate: Hertz,
+        decoder: ChunkDecoder,
+        batcher: Batcher,
+        metrics: Metrics,
+        *,
+        live: bool,
+        rejections: bool,
+    ) -> None:
+        self.stream = stream
+        self.live = live
+        self.interruption: AvqError | None = None
+        self.waiting_since: float | None = None  # Set while it waits for the caller.
+        self._rate = rate
+        self._decoder = decoder
+        self._batcher = batcher
+        self._metrics = metrics
+        self._rejections = rejections
+        self._step_samples = int(_STEP_SECONDS * rate)
+        self._allowance = _FIRST_BURST_SECONDS
+        self._allowance_at = monotonic()
+        task = asyncio.current_task()
+        assert task is not None
+        self._task = task
+
+    @property
+    def done(self) -> bool:
+        """Whether to stop feeding and call `finish`."""
+        return self.stream.done or self.interruption is not None
+
+    async def receive(self, message: Awaitable[Message]) -> Message | None:
+        """Wait for the caller's next message. Gives None if the session is interrupted."""
+        self.waiting_since = monotonic()
+        try:
+            return await message
+        except asyncio.CancelledError:
+            interrupted = self.waiting_since is None
+            if interrupted and self._task.uncancel() == 0:
+                return None
+            raise
+        finally:
+            self.waiting_since = None
+
+    def interrupt(self, reason: AvqError) -> None:
+        """End the session at a point where no event is lost. `Engine.open` then raises `reason`."""
+        self.interruption = self.interruption or reason
+        if self.waiting_since is not None:
+            self.waiting_since = None
+            self._task.cancel()
+
+    async def feed(self, data: bytes) -> list[Event]:
+        """Recognise raw bytes, cut anywhere."""
+        if len(data) <= _DECODE_BYTES:
+            return await self.feed_samples(self._decoder.decode(data))
+        if len(data) > MAX_CHUNK_BYTES:
+            raise LimitError(
+                f"a message holds {len(data)} bytes of audio, and the limit is {MAX_CHUNK_BYTES}: "
+                "send it in smaller chunks"
+            )
+        events: list[Event] = []
+        for start in range(0, len(data), _DECODE_BYTES):
+            events += await self.feed(data[start : start + _DECODE_BYTES])
+        return events
+
+    async def feed_samples(self, samples: Floats) -> list[Event]:
+        """Recognise mono samples at the session's rate."""
+        if self.stream.done:
+            return []
+        if len(samples) > self._step_samples:
+            events: list[Event] = []
+            for start in range(0, len(samples), self._step_samples):
+                events += await self.feed_samples(samples[start : start + self._step_samples])
+            return events
+
+        arrived = monotonic()
+        seconds = len(samples) / self._rate
+        if self.live and self._is_on_time(seconds, arrived):
+            events = await self._batcher.step_live(self.stream, samples)
+            self._metrics.chunk_lag.observe(monotonic() - arrived)
+        else:
+            events = await self._batcher.step_bulk(self.stream, samples)
+        self._metrics.audio_seconds.add(seconds)
+        return self._reported(events) if events else events
+
+    async def correct(self, start: Seconds, word: str) -> None:
+        """Say which word a recent utterance was."""
+        began = monotonic()
+        self.stream.correct(start, word)
+        await asyncio.sleep((monotonic() - began) * _REST_AFTER_CORRECTION)
+
+    async def finish(self) -> list[Event]:
+        """End the audio, which counts as a pause, and give the last events."""
+        return self._reported(self.stream.finish())
+
+    def _is_on_time(self, seconds: float, now: float) -> bool:
+        earned = (now - self._allowance_at) * _LIVE_SPEED
+        allowance = min(self._allowance + earned, _LIVE_BURST_SECONDS)
+        left = allowance - max(seconds, _MIN_LIVE_COST)
+        self._allowance, self._allowance_at = (left if left >= 0 else allowance), now
+        return left >= 0
+
+    def _reported(self, events: list[Event]) -> list[Event]:
+        """Count the events. Streams always give rejections, for this; few callers want them."""
+        for event in events:
+            if isinstance(event, Word):
+                self._metrics.words.add()
+                self._metrics.word_latency.observe(max(event.decided_at - event.end, 0))
+            elif isinstance(event, Rejection):
+                self._metrics.rejections.add()
+        return [event for event in events if self._rejections or not isinstance(event, Rejection)]

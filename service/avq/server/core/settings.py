@@ -1,0 +1,56 @@
+"""What the operator chose. Quick to import, since `avq-serve --help` shows the defaults."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from avq.errors import OptionError
+
+MAX_WORKERS = 256
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The options of `avq-serve`, by the same names."""
+
+    model: Path | None = None
+    host: str = "127.0.0.1"
+    port: int = 50051
+    metrics_host: str | None = None  # The same as `host`.
+    metrics_port: int = 9464
+    health_port: int | None = None
+    workers: int = 1
+    max_streams: int = 2000  # For each worker.
+    idle_seconds: float = 300.0
+    profiles: str | None = None
+    wyoming: str | None = None
+    no_second_look: bool = False
+    tls_cert: Path | None = None
+    tls_key: Path | None = None
+    tls_client_ca: Path | None = None
+    tokens: Path | None = None
+    insecure: bool = False
+    log_format: str = "text"
+    log_level: str = "info"
+
+    def __post_init__(self) -> None:
+        ports = [port for port in (self.port, self.metrics_port, self.health_port) if port]
+        for port in ports:
+            if not 0 < port <= 65535:
+                raise OptionError(f"a port is a number from 0 to 65535, not {port}")
+            if ports.count(port) > 1:
+                raise OptionError(f"two listeners cannot share port {port}: give each its own")
+        if not 1 <= self.workers <= MAX_WORKERS:
+            raise OptionError(f"--workers must be from 1 to {MAX_WORKERS}, not {self.workers}")
+        if self.max_streams < 1:
+            raise OptionError(f"--max-streams must be 1 or more, not {self.max_streams}")
+        if not 0 < self.idle_seconds < float("inf"):
+            raise OptionError(f"--idle-seconds must be a number above 0, not {self.idle_seconds}")
+        if (self.tls_cert is None) != (self.tls_key is None):
+            raise OptionError("TLS needs both --tls-cert and --tls-key")
+        if self.tls_client_ca and not self.tls_cert:
+            raise OptionError("--tls-client-ca also needs --tls-cert and --tls-key")
+
+    @property
+    def secured(self) -> bool:
+        """Whether calls are both encrypted and authenticated."""
+        return bool(self.tls_cert and (self.tokens or self.tls_client_ca))

@@ -1,0 +1,80 @@
+"""The methods of avq.v1.Profiles. The work itself is in `profiles.operations`."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from avq.server.core.engine import Engine
+from avq.server.grpc.calls import Call, Handler
+from avq.server.profiles import operations
+from avq.server.profiles.side_process import SideProcess
+from avq_client.v1 import profiles_pb2 as wire
+
+Result = TypeVar("Result")
+
+
+class ProfileService:
+    descriptor = wire.DESCRIPTOR.services_by_name["Profiles"]
+
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+        self._side_process = SideProcess()
+        self.handlers: dict[str, Handler] = {
+            "ListProfiles": self._list,
+            "ResetProfile": self._reset,
+            "DeleteProfile": self._delete,
+            "ExportProfile": self._export,
+            "CorrectProfile": self._correct,
+            "EnrollWord": self._enroll,
+            "RemoveWord": self._remove_word,
+        }
+
+    async def _quick(self, operation: Callable[..., Result], call: Call, *arguments: Any) -> Result:
+        engine = self._engine
+        return await engine.profiles.run(operation, engine.model, call.owner, *arguments)
+
+    async def _long(self, operation: Callable[..., Result], call: Call, *arguments: Any) -> Result:
+        store, model = self._engine.profiles.store, self._engine.model
+        return await self._side_process.run(operation, store, model, call.owner, *arguments)
+
+    async def _list(self, _: wire.ListProfilesRequest, call: Call) -> wire.ListProfilesResponse:
+        summaries = await self._quick(operations.summaries, call)
+        profiles = [wire.Profile(**summary._asdict()) for summary in summaries]
+        return wire.ListProfilesResponse(profiles=profiles)
+
+    async def _reset(
+        self, request: wire.ResetProfileRequest, call: Call
+    ) -> wire.ResetProfileResponse:
+        await self._quick(operations.reset, call, request.profile)
+        return wire.ResetProfileResponse()
+
+    async def _delete(
+        self, request: wire.DeleteProfileRequest, call: Call
+    ) -> wire.DeleteProfileResponse:
+        await self._quick(operations.delete, call, request.profile)
+        return wire.DeleteProfileResponse()
+
+    async def _export(
+        self, request: wire.ExportProfileRequest, call: Call
+    ) -> wire.ExportProfileResponse:
+        return wire.ExportProfileResponse(
+            model=await self._long(operations.export, call, request.profile)
+        )
+
+    async def _correct(
+        self, request: wire.CorrectProfileRequest, call: Call
+    ) -> wire.CorrectProfileResponse:
+        await self._long(operations.correct, call, request.profile, request.word, request.audio)
+        return wire.CorrectProfileResponse()
+
+    async def _enroll(self, request: wire.EnrollWordRequest, call: Call) -> wire.EnrollWordResponse:
+        takes, phonemes = list(request.takes), list(request.phonemes)
+        warnings = await self._long(
+            operations.enroll, call, request.profile, request.word, takes, phonemes
+        )
+        return wire.EnrollWordResponse(warnings=warnings)
+
+    async def _remove_word(
+        self, request: wire.RemoveWordRequest, call: Call
+    ) -> wire.RemoveWordResponse:
+        await self._quick(operations.remove_word, call, request.profile, request.word)
+        return wire.RemoveWordResponse()

@@ -1,0 +1,1 @@
+"""The server as a process: start-up, workers, signals, ports and logs."""

@@ -1,0 +1,143 @@
+"""One process that serves: the gRPC server, its health, and the engine behind it."""
+
+import asyncio
+import gc
+import logging
+import os
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+
+import grpc
+from grpc_health.v1 import health, health_pb2, health_pb2_grpc
+from grpc_reflection.v1alpha import reflection
+
+from avq.errors import OptionError
+from avq.server.core.access import Certificates
+from avq.server.core.engine import Engine, warm_recognizer
+from avq.server.core.metrics import Metrics
+from avq.server.core.settings import Settings
+from avq.server.grpc.calls import MAX_REQUEST_BYTES, Gate
+from avq.server.grpc.profile_service import ProfileService
+from avq.server.grpc.recognizer_service import RecognizerService
+from avq.server.process.assets import Assets
+from avq.server.process.network import host_and_port
+
+MAX_OTHER_CALLS = 2048  # Beyond --max-streams. It bounds health and reflection, which have no gate.
+_LAST_CALLS_SECONDS = 2.0  # For calls that hold no session, such as a watch of health.
+
+_GRPC_OPTIONS = {
+    "grpc.max_receive_message_length": MAX_REQUEST_BYTES,
+    # A fixed window bounds what a flooding caller can leave in our memory.
+    "grpc.http2.bdp_probe": 0,
+    "grpc.http2.lookahead_bytes": 2**16,
+    # The defaults cancel calls when a thousand arrive together, as they do after a restart.
+    "grpc.server.max_pending_requests": 2**14,
+    "grpc.server.max_pending_requests_hard_limit": 2**14,
+    # Notice a peer that has vanished, and let clients ping to notice the same of us.
+    "grpc.keepalive_time_ms": 60_000,
+    "grpc.keepalive_timeout_ms": 20_000,
+    "grpc.keepalive_permit_without_calls": 1,
+    "grpc.http2.min_ping_interval_without_data_ms": 4_000,
+    "grpc.enable_channelz": 0,
+}
+
+log = logging.getLogger(__name__)
+
+
+class Worker:
+    """Warm when it is made, and listening inside `serving`."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        certificates: Certificates | None,
+        assets: Assets,
+        metrics: Metrics,
+    ) -> None:
+        self._settings = settings
+        self._certificates = certificates
+        self._metrics = metrics
+        self._engine = Engine(warm_recognizer(assets.model, settings), settings, metrics)
+        self._gate = Gate(self._engine, settings.max_streams, assets.tokens)
+
+    async def use(self, assets: Assets) -> bool:
+        """Serve new calls with these assets. Return False if the model had to be left out."""
+        self._gate.tokens = assets.tokens
+        try:
+            self._engine.use(await asyncio.to_thread(warm_recognizer, assets.model, self._settings))
+        except Exception:
+            log.exception("the old model stays: the new one loads, but fails when it is run")
+            return False
+        return True
+
+    @asynccontextmanager
+    async def serving(self) -> AsyncIterator[None]:
+        """Serve, and at the end stop in good order."""
+        settings = self._settings
+        healthy = health.aio.HealthServicer()
+        servers = [self._health_server(settings.port, self._certificates, healthy)]
+        await self._add_services(servers[0], healthy)
+        if settings.health_port:  # For Kubernetes, whose gRPC probes cannot speak TLS.
+            servers.append(self._health_server(settings.health_port, None, healthy))
+
+        async with AsyncExitStack() as stack:
+            stack.callback(self._metrics.vacate)
+            stack.callback(asyncio.create_task(self._engine.watch()).cancel)
+            if settings.wyoming:
+                from avq.server.wyoming.bridge import serve_wyoming  # An extra.
+
+                await stack.enter_async_context(
+                    serve_wyoming(settings.wyoming, self._engine, reuse_port=settings.workers > 1)
+                )
+            _settle_garbage_collector()
+            self._metrics.row.pid = os.getpid()
+            self._metrics.workers.set(1)
+            for server in servers:
+                await server.start()
+            try:
+                yield
+            finally:
+                await healthy.enter_graceful_shutdown()
+                await self._engine.stop()
+                await asyncio.gather(*(server.stop(_LAST_CALLS_SECONDS) for server in servers))
+
+    def _health_server(
+        self, port: int, tls: Certificates | None, healthy: "health.aio.HealthServicer"
+    ) -> grpc.aio.Server:
+        """A server on this port with, so far, only the health service."""
+        options = {**_GRPC_OPTIONS, "grpc.so_reuseport": int(self._settings.workers > 1)}
+        most_calls = self._settings.max_streams + MAX_OTHER_CALLS
+        server = grpc.aio.server(options=list(options.items()), maximum_concurrent_rpcs=most_calls)
+        health_pb2_grpc.add_HealthServicer_to_server(healthy, server)
+        address = host_and_port(self._settings.host, port)
+        try:
+            if tls:
+                credentials = grpc.ssl_server_credentials(
+                    [(tls.key, tls.chain)],
+                    root_certificates=tls.client_authority,
+                    require_client_auth=tls.client_authority is not None,
+                )
+                server.add_secure_port(address, credentials)
+            else:
+                server.add_insecure_port(address)
+        except RuntimeError:
+            raise OptionError(f"cannot listen on {address}: is another server there?") from None
+        return server
+
+    async def _add_services(
+        self, server: grpc.aio.Server, healthy: "health.aio.HealthServicer"
+    ) -> None:
+        names = [health.SERVICE_NAME, reflection.SERVICE_NAME]
+        for service in (RecognizerService(self._engine), ProfileService(self._engine)):
+            server.add_generic_rpc_handlers(
+                [self._gate.route(service.descriptor, service.handlers)]
+            )
+            names.append(service.descriptor.full_name)
+            await healthy.set(names[-1], health_pb2.HealthCheckResponse.SERVING)
+        reflection.enable_server_reflection(names, server)
+
+
+def _settle_garbage_collector() -> None:
+    """Keep its pauses short and rare: a full pass over numba's objects stalls every stream."""
+    gc.freeze()
+    gc.set_threshold(20_000)

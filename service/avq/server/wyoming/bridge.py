@@ -1,0 +1,220 @@
+"""The recogniser as a Wyoming speech-to-text and wake-word service, for Home Assistant.
+
+A caller sends `transcribe` or `detect`, then `audio-start`, chunks and `audio-stop`. Each such
+request is one session of the engine, with the same limits and metrics as a gRPC stream.
+"""
+
+import asyncio
+import unicodedata
+from collections.abc import AsyncGenerator, AsyncIterator
+from contextlib import aclosing, asynccontextmanager, suppress
+from typing import Any, cast
+from urllib.parse import urlsplit
+
+from avq.errors import AudioError, AvqError, LimitError, OptionError
+from avq.recognition.events import Event, Word
+from avq.recognition.options import Options
+from avq.server.core.engine import Engine
+from avq.server.core.session import MAX_CHUNK_BYTES, Session
+from avq.server.errors import IdleError, status_name
+
+try:
+    from wyoming.asr import Transcribe, Transcript
+    from wyoming.audio import AudioChunk, AudioStart, AudioStop
+    from wyoming.error import Error
+    from wyoming.event import Event as Message
+    from wyoming.event import Eventable, async_read_event, async_write_event
+    from wyoming.info import Describe
+    from wyoming.ping import Ping, Pong
+    from wyoming.wake import Detect, Detection, NotDetected
+
+    from avq.server.wyoming.info import describe
+except ModuleNotFoundError:
+    raise OptionError(
+        '--wyoming needs an extra: in the checkout, pip install ".[wyoming]"'
+    ) from None
+
+MAX_CONNECTIONS = 256  # For each worker.
+MAX_TRANSCRIPT_WORDS = 1000
+SAMPLE_BYTES = 2
+_LINGER_SECONDS = 2.0
+
+
+@asynccontextmanager
+async def serve_wyoming(uri: str, engine: Engine, *, reuse_port: bool) -> AsyncIterator[None]:
+    """Listen on tcp://HOST:PORT or unix://PATH until the block ends."""
+    conversations: set[asyncio.Task[None]] = set()
+
+    def connected(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        if len(conversations) >= MAX_CONNECTIONS:
+            refusal = LimitError(f"the server is at its limit of {MAX_CONNECTIONS} connections")
+            engine.count_error(refusal)
+            writer.close()
+            return
+        task = asyncio.create_task(_Conversation(engine, reader, writer).run())
+        conversations.add(task)
+        task.add_done_callback(conversations.discard)
+
+    place = urlsplit(uri)
+    try:
+        server = await (
+            asyncio.start_unix_server(connected, uri.removeprefix("unix://"))
+            if place.scheme == "unix"
+            else asyncio.start_server(connected, place.hostname, place.port, reuse_port=reuse_port)
+        )
+    except OSError as error:
+        raise OptionError(f"cannot listen on {uri}: {error.strerror or error}") from None
+    try:
+        yield
+    finally:
+        server.close()
+        for task in conversations:
+            task.cancel()
+        await asyncio.gather(*conversations, return_exceptions=True)
+
+
+class _BoundedReader:
+    """What the library reads messages from. It would buffer any length that one declares."""
+
+    def __init__(self, reader: asyncio.StreamReader) -> None:
+        self._reader = reader
+        self.readline = reader.readline
+
+    async def readexactly(self, length: int) -> bytes:
+        if length > MAX_CHUNK_BYTES:
+            raise LimitError(f"a message may hold {MAX_CHUNK_BYTES} bytes: send smaller chunks")
+        return await self._reader.readexactly(length)
+
+
+class _Conversation:
+    """One connection, which may make one request after another."""
+
+    def __init__(
+        self, engine: Engine, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
+    ) -> None:
+        self._engine = engine
+        self._reader = reader
+        self._writer = writer
+
+    async def run(self) -> None:
+        try:
+            await self._answer_requests()
+        except (ConnectionError, EOFError):
+            pass  # How Home Assistant ends a wake-word stream.
+        except TimeoutError:
+            self._engine.count_error(IdleError())
+        except Exception as error:
+            self._engine.count_error(error)
+            await self._refuse(error)
+        finally:
+            self._writer.close()
+
+    async def _answer_requests(self) -> None:
+        request = Transcribe().event()
+        while True:
+            async with asyncio.timeout(self._engine.idle_seconds):
+                message = await self._receive()
+            if Transcribe.is_type(message.type) or Detect.is_type(message.type):
+                request = message
+            elif AudioStart.is_type(message.type) or AudioChunk.is_type(message.type):
+                answer = self._detect if Detect.is_type(request.type) else self._transcribe
+                await answer(request.data, message)
+
+    async def _transcribe(self, request: dict[str, Any], first: Message) -> None:
+        words = []
+        async with aclosing(self._words(first, Options())) as heard:
+            async for word, _ in heard:
+                words.append(word)
+                if len(words) > MAX_TRANSCRIPT_WORDS:
+                    raise LimitError(f"a transcript may hold {MAX_TRANSCRIPT_WORDS} words")
+        # Sent even if empty: Home Assistant waits for it.
+        await self._send(Transcript(" ".join(words), context=request.get("context")))
+
+    async def _detect(self, request: dict[str, Any], first: Message) -> None:
+        names = request.get("names") or []
+        if not (isinstance(names, list) and all(isinstance(name, str) for name in names)):
+            raise OptionError("the names of a detect message must be a list of words")
+        # Home Assistant ignores a detection that is not spelt exactly as it asked.
+        as_asked = {unicodedata.normalize("NFC", name): name for name in names}
+        options = Options(mode="spot", words=tuple(as_asked) or None)
+        context = request.get("context")
+        detected = False
+        async with aclosing(self._words(first, options)) as heard:
+            async for word, timestamp in heard:
+                await self._send(Detection(as_asked.get(word, word), timestamp, context=context))
+                detected = True
+        if not detected:
+            await self._send(NotDetected(context))
+
+    async def _words(
+        self, first: Message, options: Options
+    ) -> AsyncGenerator[tuple[str, int], None]:
+        """Recognise up to `audio-stop`. With each word comes the deciding chunk's timestamp."""
+        rate, channels = layout = _layout(first)
+        async with self._engine.open(rate, options, channels=channels) as session:
+            message: Message | None = first
+            timestamp = 0
+            while message and not AudioStop.is_type(message.type):
+                if AudioChunk.is_type(message.type):
+                    if _layout(message) != layout:
+                        raise AudioError("the audio's format changed: send audio-stop first")
+                    timestamp = _timestamp(message, session)
+                    for word in _names(await session.feed(message.payload or b"")):
+                        yield word, timestamp
+                message = None if session.done else await session.receive(self._receive())
+            for word in _names(await session.finish()):
+                yield word, timestamp
+
+    async def _receive(self) -> Message:
+        """The next message, after answering those that may come at any time."""
+        while True:
+            await asyncio.sleep(0)  # Reads from a full buffer would never yield to other streams.
+            try:
+                bounded = cast(asyncio.StreamReader, _BoundedReader(self._reader))
+                message = await async_read_event(bounded)
+            except (AttributeError, KeyError, RecursionError, TypeError):
+                message = None  # JSON, but of another shape.
+            if message is None and self._reader.at_eof():
+                raise EOFError
+            if message is None or not isinstance(message.data, dict):
+                raise OptionError("this port speaks the Wyoming protocol, and that was not it")
+            if Describe.is_type(message.type):
+                await self._send(describe(self._engine.model))
+            elif Ping.is_type(message.type):
+                await self._send(Pong(message.data.get("text")))
+            else:
+                return message
+
+    async def _send(self, reply: Eventable) -> None:
+        async with asyncio.timeout(self._engine.idle_seconds):
+            await async_write_event(reply.event(), self._writer)
+
+    async def _refuse(self, error: Exception) -> None:
+        text = str(error) if isinstance(error, AvqError) else "the server failed: see its log"
+        with suppress(OSError, RuntimeError):
+            await self._send(Error(text, status_name(error)))
+            self._writer.write_eof()
+            # Closing on unread audio would reset the connection, and lose the message.
+            async with asyncio.timeout(_LINGER_SECONDS):
+                while await self._reader.read(2**16):
+                    pass
+
+
+def _layout(message: Message) -> tuple[int, int]:
+    """The rate and the channels of an `audio-start` or a chunk."""
+    rate, width, channels = (message.data.get(key) for key in ("rate", "width", "channels"))
+    if not (isinstance(rate, int) and isinstance(channels, int)):
+        raise AudioError("audio needs a rate and channels, as whole numbers")
+    if width != SAMPLE_BYTES:
+        raise AudioError(f"send 16-bit samples, with a width of {SAMPLE_BYTES}")
+    return rate, channels
+
+
+def _timestamp(chunk: Message, session: Session) -> int:
+    """Milliseconds by the caller's clock or, if it gives none, since the audio began."""
+    given = chunk.data.get("timestamp")
+    return given if isinstance(given, int) else round(1000 * session.stream.seconds)
+
+
+def _names(events: list[Event]) -> list[str]:
+    return [event.word for event in events if isinstance(event, Word)]

@@ -1,1 +1,0 @@
-"""Corpora, fitting, calibration and evaluation."""

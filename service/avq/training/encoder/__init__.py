@@ -1,1 +1,0 @@
-"""Fitting the encoder. Needs the `encoder` extra, and espeak-ng for synthetic words."""

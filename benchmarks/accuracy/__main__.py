@@ -27,33 +27,39 @@ def main() -> None:
     parser.add_argument("rows", nargs="*", help=f"names or patterns, of: {', '.join(ROWS)}")
     parser.add_argument("--skip", nargs="+", default=[], metavar="ROW", help="rows to leave out")
     parser.add_argument("--model", type=Path, help="default: the shipped model")
+    parser.add_argument("--only", choices=("with", "without"), help="the second look")
     parser.add_argument("--errors", action="store_true", help="list what went wrong")
     parser.add_argument("--write-docs", action="store_true", help="update the manual's figures")
     args = parser.parse_args()
     for pattern in args.rows + args.skip:
         if not fnmatch.filter(ROWS, pattern):
             parser.error(f"no row is named {pattern}")
-    if args.write_docs and (args.rows or args.skip or args.model):
+    if args.write_docs and (args.rows or args.skip or args.model or args.only):
         parser.error("--write-docs needs every row, on the shipped model")
 
-    subject, lines = Subject(args.model), []
+    looks = [look for look in ("with", "without") if args.only in (None, look)]
+    subjects, lines = [Subject(args.model, second_look=look == "with") for look in looks], []
     for name, row in ROWS.items():
         if not _matches(name, args.rows or ["*"]) or _matches(name, args.skip):
             continue
         started = time.process_time()
-        figures = list(row.measure(subject))
+        columns = [list(row.measure(subject)) for subject in subjects]
         print(f"{name}: {time.process_time() - started:.1f} s of CPU", file=sys.stderr)
-        for index, figure in enumerate(figures):
-            case = "" if index else f"{row.title} (`{name}`)"
-            lines.append([case, figure.measure, figure.text, figure.target, figure.verdict])
+        for index, figures in enumerate(zip(*columns, strict=True)):
+            case, figure = "" if index else f"{row.title} (`{name}`)", figures[0]
+            texts = [each.text for each in figures]
+            lines.append(
+                [case, figure.measure, texts[0], figure.target, figure.verdict, *texts[1:]]
+            )
             if figure.hint:
                 print(f"{name}, {figure.measure}: {figure.hint}", file=sys.stderr)
             if args.errors:
                 for error in figure.errors:
                     print(f"{name}, {figure.measure}: {error}")
 
-    table = markdown_table(["Case", "Measure", "avq", "Target", "Met"], lines)
-    report = f"{table}\n\nMeasured on model `{subject.model.identity}`."
+    header = ["Case", "Measure", "avq", "Target", "Met", "Without the second look"]
+    table = markdown_table(header[: 4 + len(looks)], lines)
+    report = f"{table}\n\nMeasured on model `{subjects[0].model.identity}`."
     print(report)
     if args.write_docs:
         replace_section(DOCS / "accuracy.md", "accuracy", report)

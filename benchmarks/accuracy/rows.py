@@ -19,7 +19,7 @@ from avq.recognition.events import PhonemeFrames
 from avq.recognition.recognizer import Recognizer
 from benchmarks.accuracy import tasks
 from benchmarks.accuracy.subject import Subject, hear_background, hear_clips, hear_stream
-from benchmarks.datasets import DIGITS, background_clips, load_clips
+from benchmarks.datasets import DIGITS, background_clips, load_clips, long_background
 
 LATENCY_CHUNK_SECONDS = 0.02
 
@@ -71,8 +71,8 @@ def _(subject: Subject) -> Iterator[Figure]:
     results = hear_clips(subject.recognizer, load_clips("commands-en/dev"))
     yield _rate(evaluation.top1_error, results, at_most=2)
     yield _rate(evaluation.correct, results, at_least=95)
-    yield _others_accepted(results, at_most=4)
-    yield _false_alarms([subject.recognizer], "isolated", results)
+    yield _others_accepted(results, at_most=2.5)
+    yield from _false_alarms([subject.recognizer], "isolated", results, at_most=0.5)
 
 
 @row("noise", "The same as one stream, in noise at 10 dB SNR")
@@ -85,7 +85,14 @@ def _(subject: Subject) -> Iterator[Figure]:
 @row("telephone", "The same as one stream, through 8 kHz µ-law")
 def _(subject: Subject) -> Iterator[Figure]:
     results = hear_stream(subject.recognizer, tasks.telephone_stream())
-    yield _rate(evaluation.correct, results, at_least=90)
+    yield _rate(evaluation.correct, results, at_least=93)
+    yield _rate(evaluation.unknown_accepted, results)
+
+
+@row("rooms", "The same as one stream, in `rooms/dev`")
+def _(subject: Subject) -> Iterator[Figure]:
+    results = hear_stream(subject.recognizer, tasks.room_stream())
+    yield _rate(evaluation.correct, results, at_least=93)
     yield _rate(evaluation.unknown_accepted, results)
 
 
@@ -134,37 +141,47 @@ def _(subject: Subject) -> Iterator[Figure]:
     right = Rate(sum(n for (said, heard), n in pairs.items() if said == heard), pairs.total())
     errors = [f"{a} as {b}: {count}" for (a, b), count in pairs.most_common() if a != b][:20]
     value = 100 * right.count / right.total
-    yield Figure("frames right", value, str(right), "%", at_least=70, errors=errors)
+    yield Figure("frames right", value, str(right), "%", at_least=73, errors=errors)
 
 
 @row("arabic-own", "Arabic digits from the speaker's first 3 takes")
 def _(subject: Subject) -> Iterator[Figure]:
-    results = subject.hear_trials(tasks.own_takes("commands-ar/dev"))
-    yield _rate(evaluation.top1_error, results)
-    yield _rate(evaluation.correct, results, at_least=97)
-    yield _others_accepted(results, at_most=2)
+    return _few_shot(subject.hear_trials(tasks.own_takes("commands-ar/dev")), 97, 2)
 
 
 @row("arabic-others", "Arabic digits from 5 takes by other speakers")
 def _(subject: Subject) -> Iterator[Figure]:
-    results = subject.hear_trials(tasks.others_takes("commands-ar/dev"))
-    yield _rate(evaluation.top1_error, results, at_most=1.5)
-    yield _rate(evaluation.correct, results, at_least=85)
-    yield _others_accepted(results, at_most=5)
+    return _few_shot(subject.hear_trials(tasks.others_takes("commands-ar/dev")), 90, 4, 1.5)
+
+
+@row("mandarin-own", "Six Mandarin words from the speaker's first 3 takes")
+def _(subject: Subject) -> Iterator[Figure]:
+    trials = tasks.own_takes("commands-zh/dev", words=tasks.MANDARIN)
+    return _few_shot(subject.hear_trials(trials), 97, 2)
+
+
+@row("mandarin-others", "Six Mandarin words from 5 takes by other speakers")
+def _(subject: Subject) -> Iterator[Figure]:
+    trials = tasks.others_takes("commands-zh/dev", words=tasks.MANDARIN)
+    return _few_shot(subject.hear_trials(trials), 90, 4)
 
 
 @row("digits-own", "digits-8k from the speaker's first 3 takes")
 def _(subject: Subject) -> Iterator[Figure]:
-    results = subject.hear_trials(tasks.own_takes("digits-8k/dev"))
-    yield _rate(evaluation.top1_error, results)
-    yield _rate(evaluation.correct, results)
+    halves = [
+        t for half in tasks.DIGIT_HALVES for t in tasks.own_takes("digits-8k/dev", words=half)
+    ]
+    others = [clip for clip in subject.hear_trials(halves) if clip.word is None]
+    return _few_shot(subject.hear_trials(tasks.own_takes("digits-8k/dev")) + others, 97, 2)
 
 
 @row("digits-others", "digits-8k from 5 takes by other speakers")
 def _(subject: Subject) -> Iterator[Figure]:
-    results = subject.hear_trials(tasks.others_takes("digits-8k/dev"))
-    yield _rate(evaluation.top1_error, results, at_most=10)
-    yield _rate(evaluation.correct, results)
+    halves = [
+        t for half in tasks.DIGIT_HALVES for t in tasks.others_takes("digits-8k/dev", words=half)
+    ]
+    others = [clip for clip in subject.hear_trials(halves) if clip.word is None]
+    return _few_shot(subject.hear_trials(tasks.others_takes("digits-8k/dev")) + others, 90, 4, 10)
 
 
 @row("phrases", "phrases-en from 5 takes each, `spot` mode")
@@ -172,7 +189,7 @@ def _(subject: Subject) -> Iterator[Figure]:
     trials = [(subject.enrolled(trial), trial.clips) for trial in tasks.phrase_takes()]
     results = [result for trial in trials for result in hear_clips(*trial, mode="spot")]
     yield _rate(evaluation.missed, results, at_most=4)
-    yield _false_alarms([recognizer for recognizer, _ in trials], "spot", results)
+    yield from _false_alarms([recognizer for recognizer, _ in trials], "spot", results, at_most=0.3)
 
 
 @row("typed-commands", "Typed words, commands-en")
@@ -186,7 +203,7 @@ def _(subject: Subject) -> Iterator[Figure]:
 @row("typed-digits", "Typed words, digits-8k")
 def _(subject: Subject) -> Iterator[Figure]:
     results = hear_clips(subject.typed(DIGITS), load_clips("digits-8k/dev"))
-    yield _rate(evaluation.top1_error, results, at_most=17)
+    yield _rate(evaluation.top1_error, results, at_most=5)
     yield _rate(evaluation.correct, results)
 
 
@@ -194,8 +211,8 @@ def _(subject: Subject) -> Iterator[Figure]:
 def _(subject: Subject) -> Iterator[Figure]:
     recognizer = subject.typed(tasks.PHRASES)
     results = hear_clips(recognizer, load_clips("phrases-en/dev"), mode="spot")
-    yield _rate(evaluation.missed, results, at_most=10)
-    yield _false_alarms([recognizer], "spot", results)
+    yield _rate(evaluation.missed, results, at_most=4)
+    yield from _false_alarms([recognizer], "spot", results, at_most=0.3)
 
 
 @row("timed-enroll", "Ten Arabic digits from 3 takes each, by command")
@@ -220,10 +237,20 @@ def _(subject: Subject) -> Iterator[Figure]:
     with tempfile.TemporaryDirectory() as scratch:
         folder, model = find_corpora() / "commands-ar/train", Path(scratch, "words.npz")
         seconds = run_avq(["train", folder, "-o", model, *_model_option(subject)])
-        results = hear_clips(avq.load(model), load_clips("commands-ar/dev"))
+        results = hear_clips(
+            avq.load(model, second_look=subject.second_look), load_clips("commands-ar/dev")
+        )
     yield _rate(evaluation.top1_error, results, at_most=1)
     yield _rate(evaluation.correct, results)
     yield _seconds("time", seconds, at_most=60)
+
+
+def _few_shot(
+    results: list[ClipResult], correct: float, others: float, top1: float | None = None
+) -> Iterator[Figure]:
+    yield _rate(evaluation.top1_error, results, at_most=top1)
+    yield _rate(evaluation.correct, results, at_least=correct)
+    yield _others_accepted(results, at_most=others)
 
 
 def _rate(
@@ -259,9 +286,9 @@ def _trade_off(false_accepts: list[float], allowed: float, results: list[ClipRes
 
 
 def _false_alarms(
-    recognizers: Sequence[Recognizer], mode: str, results: list[ClipResult]
-) -> Figure:
-    clips = background_clips()
+    recognizers: Sequence[Recognizer], mode: str, results: list[ClipResult], at_most: float
+) -> Iterator[Figure]:
+    clips = long_background()
     alarms = [alarm for each in recognizers for alarm in hear_background(each, clips, mode)]
     hours = len(recognizers) * sum(clip.seconds for clip in clips) / 3600
     errors = [
@@ -269,9 +296,13 @@ def _false_alarms(
         + repr(" ".join(w for a, b, w in tasks.transcript(clip) if a < word.end and word.start < b))
         for clip, word in sorted(alarms, key=lambda alarm: -alarm[1].confidence)
     ]
-    text = f"{len(alarms) / hours:.1f} ({len(alarms)} in {hours:.2f} h)"
-    hint = _trade_off([word.confidence for _, word in alarms], hours, results)
-    return Figure("false alarms an hour", len(alarms) / hours, text, "", 1, None, errors, hint)
+    text = f"{len(alarms) / hours:.2f} ({len(alarms)} in {hours:.1f} h)"
+    hint = _trade_off([word.confidence for _, word in alarms], at_most * hours, results)
+    yield Figure("false alarms an hour", len(alarms) / hours, text, "", at_most, None, errors, hint)
+    english = set(background_clips())
+    count = sum(clip in english for clip, _ in alarms)
+    hours = len(recognizers) * sum(clip.seconds for clip in english) / 3600
+    yield Figure("of those, in `speech-en` and `noise`", count, f"{count} in {hours:.1f} h", "")
 
 
 def _seconds(measure: str, seconds: float, at_most: float) -> Figure:

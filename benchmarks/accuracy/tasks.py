@@ -8,6 +8,7 @@ from bisect import bisect
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
+from itertools import cycle
 
 import numpy as np
 import soundfile
@@ -22,6 +23,9 @@ from benchmarks.datasets import DIGITS, Clip, load_clips
 
 COMMANDS = ("yes", "no", "up", "down", "left", "right", "on", "off", "stop", "go")
 PHRASES = ("alexa", "computer", "view glass")
+MANDARIN = ("数字", "语音", "语言", "中国", "北京", "背景")
+# The speakers of digits-8k say nothing else, so each half stands for other words beside the other.
+DIGIT_HALVES = DIGITS[:5], DIGITS[5:]
 DRAWS = 3  # Of takes, for each speaker.
 RATE: Hertz = 16_000
 GAP: Seconds = 0.5
@@ -37,22 +41,24 @@ class Trial:
     clips: list[Clip]
 
 
-def own_takes(folder: str, count: int = 3) -> Iterator[Trial]:
-    """Each speaker teaches the digits by their first takes, and then says everything else."""
+def own_takes(folder: str, count: int = 3, words: Sequence[str] = DIGITS) -> Iterator[Trial]:
+    """Each speaker teaches the words by their first takes, and then says everything else."""
     for clips in _by_speaker(folder).values():
-        takes = {word: _of_word(clips, word)[:count] for word in DIGITS}
+        takes = {word: _of_word(clips, word)[:count] for word in words}
         yield Trial(takes, _without(clips, takes))
 
 
-def others_takes(folder: str, count: int = 5, draws: int = DRAWS) -> Iterator[Trial]:
-    """Each speaker is heard with digits taught by the others, who give takes in turn."""
+def others_takes(
+    folder: str, count: int = 5, draws: int = DRAWS, words: Sequence[str] = DIGITS
+) -> Iterator[Trial]:
+    """Each speaker is heard with words taught by the others, who give takes in turn."""
     speakers = _by_speaker(folder)
     for seed in range(draws):
         random = np.random.default_rng(seed)
         for heard, clips in speakers.items():
             others = [speaker for speaker in speakers if speaker != heard]
             takes = {}
-            for word in DIGITS:
+            for word in words:
                 pools = [_shuffled(_of_word(speakers[other], word), random) for other in others]
                 turns = zip(*_shuffled(pools, random), strict=False)
                 takes[word] = [clip for turn in turns for clip in turn][:count]
@@ -117,6 +123,18 @@ def noisy_stream(snr_decibels: float = 10) -> Recording:
     noises = [clip.samples / clip.samples.std() for clip in load_clips("noise/dev")]
     noise = np.resize(np.concatenate(_shuffled(noises, random)), len(speech.samples))
     return replace(speech, samples=speech.samples + noise * (level * 10 ** (-snr_decibels / 20)))
+
+
+def room_stream() -> Recording:
+    """Every clip in one of the measured rooms, in turn. Each keeps half a second of its echo."""
+    rooms, clips = load_clips("rooms/dev"), []
+    for clip, room in zip(quiet_stream().clips, cycle(rooms)):
+        direct = int(np.argmax(np.abs(room.samples) > np.abs(room.samples).max() / 3))
+        response = room.samples[max(direct - 32, 0) :] / np.linalg.norm(room.samples)
+        size = len(clip.samples) + len(response)
+        heard = np.fft.irfft(np.fft.rfft(clip.samples, size) * np.fft.rfft(response, size), size)
+        clips.append(replace(clip, samples=heard[: len(clip.samples) + round(GAP * RATE)]))
+    return _joined(clips)
 
 
 def telephone_stream() -> Recording:

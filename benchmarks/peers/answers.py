@@ -14,6 +14,7 @@ from benchmarks.peers.pocketsphinx import Detector, grammar_detector, keyphrase_
 
 GRAMMAR, KEYPHRASE = "PocketSphinx, grammar", "PocketSphinx, keyphrase"
 RAVEN, RAVEN_AVERAGED = "Raven, each take", "Raven, takes averaged"
+LOCAL_WAKE, MICRO_WAKE_WORD = "local-wake", "microWakeWord"
 
 
 @dataclass(frozen=True)
@@ -23,7 +24,9 @@ class Peer:
 
     def hear(self, clips: Sequence[Clip]) -> list[list[Word]]:
         """Each clip's detections. They take minutes and never change, so they are cached."""
-        setup = repr(self.trial.takes if self.name in (RAVEN, RAVEN_AVERAGED) else self._words)
+        setup = repr(
+            self.trial.takes if self.name in (RAVEN, RAVEN_AVERAGED, LOCAL_WAKE) else self._words
+        )
         path = CACHE / f"peer-{_digest((self.name + setup).encode())}.json"
         known = json.loads(path.read_text()) if path.exists() else {}
         keys = [_digest(clip.samples.tobytes()) for clip in clips]
@@ -59,12 +62,21 @@ class Peer:
             return grammar_detector(self._words)
         if self.name == KEYPHRASE:
             return keyphrase_detector(self._words)
-        from benchmarks.peers.raven import raven_detector
+        # Each is imported only if its answers are not yet cached.
+        if self.name == MICRO_WAKE_WORD:
+            from benchmarks.peers.micro_wake_word import alexa_detector
 
+            return alexa_detector()
         takes = {
             word: [to_pcm(clip.samples, clip.rate) for clip in clips]
             for word, clips in self.trial.takes.items()
         }
+        if self.name == LOCAL_WAKE:
+            from benchmarks.peers.local_wake import local_wake_detector
+
+            return local_wake_detector(takes)
+        from benchmarks.peers.raven import raven_detector
+
         return raven_detector(takes, averaged=self.name == RAVEN_AVERAGED)
 
 

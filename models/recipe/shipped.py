@@ -1,122 +1,153 @@
-"""The recipe of the shipped model, but for its encoder."""
+"""The shipped model from its fitted networks: a codebook, and ten words taught as a user would."""
 
 import contextlib
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
-from avq.enrollment.templates import Example, tune
 
 from avq.arrays import Floats
 from avq.audio.resample import resample
 from avq.enrollment.codebook import fit_phoneme_codebook
-from avq.enrollment.takes import Take, find_take, find_utterances
+from avq.enrollment.takes import Take, TakeFinder
 from avq.enrollment.words import fit_words
 from avq.errors import AudioError
 from avq.features.encoder import VECTOR, Encoder
 from avq.features.stream import FrameEncoder
-from avq.model.model import Model
+from avq.model.archive import in_eight_bits
+from avq.model.model import Model, PhonemeCodebook, SecondLook, Spelling
+from avq.model.words import StoredTake, WordModel
+from models.recipe.calibration import ENCODER, SECOND_LOOK, SECOND_LOOK_USE
+from models.recipe.head import FittedHead
 from models.recipe.recording import (
     COMMANDS,
     FRONT_END,
+    NOISE,
     PHONEMES,
     RATE,
     SPEECH_SOURCES,
+    WORLD,
     Recording,
 )
 from models.recipe.rerecord import reverberate
-from models.recipe.spelling import fit_spelling
 
 _SAME_SOUNDS = {*COMMANDS, "know", "write", "rite", "wright"}
-_TAKES_PER_COMMAND = 2000  # With their disturbed copies, so that every command weighs the same.
-# The encoder trained on these very takes, so their scores would set the thresholds too high.
-_THRESHOLD = 0.57  # Plus a template's frames to the power of -1/2.
-_UP_RISE = 0.09  # A bark, a hiccup or a grunt is nearly an "up".
-_NOISE_SPEEDS = (12_000, 14_000, 16_000, 18_000, 21_000)
+_TAKES_PER_COMMAND = 1000  # With their disturbed copies, so that every command weighs the same.
+_DISTURBED_SHARE = 0.5
+_OTHER_WORDS = 3000  # Of each kind.
+_SPEEDS = (14_400, 15_200, 16_000, 16_800, 17_600)
 
 
-def build_model(encoder: Encoder, recordings: Sequence[Recording], rule: str, seed: int) -> Model:
-    """Fit the codebook by `rule`, the tables for typed words, and the ten commands."""
-    rng, frame_encoder = np.random.default_rng(seed), FrameEncoder(encoder)
-    model = _wordless_model(frame_encoder, recordings, rule, seed)
-    clips: dict[str, list[Floats]] = {word: [] for word in COMMANDS}
-    others: list[Floats] = []
-    for recording in recordings:
-        if recording.source == "commands-en":
-            clips.get(recording.words[0].label, others).append(recording.samples)
-    takes = {word: list(_takes(frame_encoder, clips[word])) for word in COMMANDS}
-    model = fit_words(model, takes, seed=seed)
+def wordless_model(
+    encoder: Encoder,
+    spelling: Spelling,
+    head: FittedHead,
+    recordings: Sequence[Recording],
+    seed: int,
+) -> Model:
+    """Round the networks as the file will hold them, and fit the codebook."""
+    layers = (replace(layer, weights=in_eight_bits(layer.weights)) for layer in encoder.layers)
+    encoder = replace(encoder, layers=tuple(layers))
+    look = SecondLook(
+        *map(in_eight_bits, head[:3]),
+        **SECOND_LOOK_USE,
+        calibration=SECOND_LOOK,
+        spelling=_rounded_spelling(head.spelling),
+    )
+    codebook = _codebook(encoder, recordings, seed)
+    return Model(encoder, ENCODER, codebook, (), _rounded_spelling(spelling), look)
 
-    # Disturbed copies would blur the averages, so they take part only in a second tuning.
-    noises = [recording.samples for recording in recordings if recording.source == "noise"]
-    examples: list[Example] = []
-    for word in COMMANDS:
-        chosen = np.resize(rng.permutation(len(clips[word])), _TAKES_PER_COMMAND)
-        copies = (_disturbed(clips[word][index], noises, rng) for index in chosen)
-        examples += [(word, take.frames) for take in _takes(frame_encoder, copies)]
-    others += [_disturbed(clip, noises, rng) for clip in others]
-    others += [resample(noise, speed, RATE) for noise in noises for speed in _NOISE_SPEEDS]
-    others += _short_words(recordings)
-    examples += [(None, u) for clip in others for u in find_utterances(frame_encoder, clip)]
-    words = [
-        replace(
-            word,
-            thresholds=tuple(_THRESHOLD + len(template) ** -0.5 for template in word.templates),
+
+def with_commands(
+    model: Model, recordings: Sequence[Recording], rooms: Sequence[Floats], seed: int
+) -> Model:
+    rng, finder = np.random.default_rng(seed), TakeFinder(model)
+    noises = [recording for recording in recordings if recording.source == NOISE]
+
+    def varied(chosen: Sequence[Recording], count: int) -> Iterator[Floats]:
+        for index in np.resize(rng.permutation(len(chosen)), count):
+            clean = chosen[index].samples
+            yield (
+                _disturbed(clean, noises, rooms, rng) if rng.random() < _DISTURBED_SHARE else clean
+            )
+
+    lone = [r for r in recordings if r.source in ("commands-en", "digits-en")]
+    takes = {
+        word: _takes(
+            finder, varied([r for r in lone if r.words[0].label == word], _TAKES_PER_COMMAND)
         )
-        for word in model.words
+        for word in COMMANDS
+    }
+    others = [r for r in lone if r.source == "commands-en" and r.words[0].label not in COMMANDS]
+    counter_examples = [
+        *varied(others, _OTHER_WORDS),
+        *varied(list(_words_by_pauses(recordings)), _OTHER_WORDS),
+        *(resample(noise.samples, speed, RATE) for noise in noises for speed in _SPEEDS[::2]),
+        *(recording.samples for recording in recordings if recording.source == WORLD),
     ]
-    model = replace(model, words=tuple(tune(words, set(COMMANDS), examples, rng)))
-    up = model.word("up")
-    return model.with_word(
-        replace(up, thresholds=tuple(threshold + _UP_RISE for threshold in up.thresholds))
+    model = fit_words(model, takes, counter_examples, seed=seed)
+    return replace(model, words=tuple(map(_for_shipping, model.words)))
+
+
+def _codebook(encoder: Encoder, recordings: Sequence[Recording], seed: int) -> PhonemeCodebook:
+    # The accents and narrow channels of the other sources would blur the classes.
+    clear = [r for r in recordings if r.source == "librispeech" and r.phonemes]
+    labels = [recording.targets()[1 :: encoder.stack, 0] for recording in clear]
+    encode = FrameEncoder(encoder).encode
+    vectors = [encode(r.samples)[: len(n), VECTOR] for r, n in zip(clear, labels, strict=True)]
+    all_labels = np.concatenate(labels).astype(np.int64)
+    codebook = fit_phoneme_codebook(np.concatenate(vectors), all_labels, PHONEMES, seed=seed)
+    return replace(codebook, vectors=in_eight_bits(codebook.vectors))
+
+
+def _rounded_spelling(spelling: Spelling) -> Spelling:
+    return replace(
+        spelling, hidden=in_eight_bits(spelling.hidden), output=in_eight_bits(spelling.output)
     )
 
 
-def _wordless_model(
-    encoder: FrameEncoder, recordings: Sequence[Recording], rule: str, seed: int
-) -> Model:
-    speech = [recording for recording in recordings if recording.source in SPEECH_SOURCES]
-    # The accents and narrow channels of the other sources would blur the classes.
-    clear = [recording for recording in speech if recording.source == "librispeech"]
-    labels = [recording.targets()[1 :: encoder.encoder.stack, 0] for recording in clear]
-    vectors = [
-        encoder.encode(r.samples)[: len(n), VECTOR] for r, n in zip(clear, labels, strict=True)
-    ]
-    all_labels = np.concatenate(labels).astype(np.int64)
-    codebook = fit_phoneme_codebook(np.concatenate(vectors), all_labels, PHONEMES, rule, seed=seed)
-    spelling = fit_spelling(encoder, codebook, speech, seed)
-    return Model(encoder.encoder, codebook, spelling=spelling)
+def _for_shipping(word: WordModel) -> WordModel:
+    """Round the templates, and drop the band powers: the corpora's audio is not ours to ship."""
+    return replace(
+        word,
+        templates=tuple(map(in_eight_bits, word.templates)),
+        takes=tuple(StoredTake(take.vectors) for take in word.takes),
+        second_look=word.second_look and _for_shipping(word.second_look),
+    )
 
 
-def _takes(encoder: FrameEncoder, clips: Iterable[Floats]) -> Iterator[Take]:
+def _takes(finder: TakeFinder, clips: Iterable[Floats]) -> list[Take]:
+    takes = []
     for clip in clips:
         with contextlib.suppress(AudioError):  # A few clips of the corpus are silent.
-            yield find_take(encoder, clip)
+            takes.append(finder.take(clip))
+    return takes
 
 
-def _disturbed(clip: Floats, noises: Sequence[Floats], rng: np.random.Generator) -> Floats:
-    clip = resample(clip, int(rng.choice([14_400, 15_200, 16_000, 16_800, 17_600])), RATE)
-    if rng.random() < 0.2:
-        clip = reverberate(clip, rng)
-    if rng.random() < 0.5:
-        noise = noises[int(rng.integers(len(noises)))]
+def _disturbed(
+    clip: Floats, noises: Sequence[Recording], rooms: Sequence[Floats], rng: np.random.Generator
+) -> Floats:
+    clip = resample(clip, int(rng.choice(_SPEEDS)), RATE)
+    if rng.random() < 0.3:
+        clip = reverberate(clip, rooms, rng)
+    if rng.random() < 0.6:
+        noise = noises[int(rng.integers(len(noises)))].samples
         part = noise.take(rng.integers(len(noise)) + np.arange(len(clip)), mode="wrap")
-        clip = clip + part * (clip.std() / noise.std() * 10 ** (-rng.uniform(3, 20) / 20))
-    if rng.random() < 0.25:
+        clip = clip + part * np.float32(clip.std() / noise.std() * 10 ** (-rng.uniform(3, 20) / 20))
+    if rng.random() < 0.3:
         clip = resample(resample(clip, RATE, 8000), 8000, RATE)
     return clip
 
 
-def _short_words(recordings: Sequence[Recording]) -> Iterator[Floats]:
+def _words_by_pauses(recordings: Sequence[Recording]) -> Iterator[Recording]:
     """Words of running speech that stand by a pause, as if each had been said alone."""
     for recording in recordings:
         if recording.source in SPEECH_SOURCES:
-            pauses = {
-                edge for s in recording.phonemes if s.label == "SIL" for edge in (s.start, s.end)
-            }
+            pauses = {e for s in recording.phonemes if s.label == "SIL" for e in (s.start, s.end)}
             for word in recording.words:
                 if word.label not in _SAME_SOUNDS and pauses & {word.start, word.end}:
                     # The pause itself is kept where there is one.
                     start = max(word.start - 10 * (word.start in pauses), 0)
                     end = word.end + 10 * (word.end in pauses)
-                    yield recording.samples[start * FRONT_END.hop : end * FRONT_END.hop]
+                    halves = recording.halves[start * FRONT_END.hop : end * FRONT_END.hop]
+                    yield Recording(recording.source, recording.speaker, halves)

@@ -25,20 +25,23 @@ def recognizer():
 
 @pytest.fixture(scope="module")
 def clips(corpora, recognizer):
-    """(event, samples), three of each word."""
+    """(event, samples) of the first three clips of each word that are heard at all.
+
+    These tests ask what the form of the audio changes. They do not choose by confidence, which
+    would leave out the very clips that a change could tip.
+    """
     found = []
     for word in recognizer.vocabulary:
         paths = sorted((corpora / "commands-en" / "dev" / word).iterdir())[::12]
-        found += clearest(recognizer, [(word, read_audio(path)) for path in paths], 3)
+        found += first_heard(recognizer, [(word, read_audio(path)) for path in paths], 3)
     return found
 
 
-def clearest(recognizer, spoken, count):
-    """These tests ask what the form of the audio changes, so they start from clear speech."""
+def first_heard(recognizer, spoken, count):
     heard = [(recognizer.recognize(samples, RATE), word, samples) for word, samples in spoken]
     right = [(events[0], samples) for events, word, samples in heard if words(events) == [word]]
     assert len(right) >= count
-    return sorted(right, key=lambda clip: -clip[0].confidence)[:count]
+    return right[:count]
 
 
 def words(events):
@@ -184,7 +187,7 @@ def test_commands_300_ms_apart_are_each_reported(corpora, recognizer):
     for name, _, start, length, word in map(str.split, lines):
         samples = read_audio(corpora / "commands-en" / "dev" / f"{name}.opus")
         spoken.append((word, samples[round(float(start) * RATE) :][: round(float(length) * RATE)]))
-    clear = clearest(recognizer, spoken, 30)
+    clear = first_heard(recognizer, spoken, 30)
     audio = np.concatenate([part for _, samples in clear for part in (samples, hiss)])
     assert words(recognizer.recognize(audio, RATE)) == [event.word for event, _ in clear]
 

@@ -78,7 +78,7 @@ def test_each_rule_gives_a_working_model(folder, source, phones, rule):
 
 
 def test_the_three_formats_give_the_same_labels(folder, source, phones, tmp_path):
-    encoder = load_model(None).encoder
+    model = load_model(None)
 
     def labels(path):
         frames = read_frames(folder, model, path, None, pytest.fail)

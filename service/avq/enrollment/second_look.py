@@ -13,9 +13,9 @@ from avq.enrollment.typed import typed_forms
 from avq.model.model import Model
 from avq.model.words import LEVEL_MARGIN, WordModel, to_powers
 
-# Whisper takes some milliseconds for each, and more would change little.
-_MAX_TAKES = 90  # For each word.
-_MAX_COUNTER_EXAMPLES = 1000
+# Whisper needs some milliseconds for each, and more would change little.
+_MAX_TAKES, _MIN_TAKES_PER_WORD = 4000, 16
+_MAX_COUNTER_EXAMPLES = 2000
 
 
 def lacks_second_look(model: Model, word: WordModel) -> bool:
@@ -45,7 +45,9 @@ def with_second_looks(
             typed_forms(model, word.name, word.phonemes).second_look if word.phonemes else None
         )
         if said := takes.get(word.name) or [*map(finder.restore, word.takes)]:
-            taught[word.name] = _seen_again(reviewer, said, _MAX_TAKES)
+            taught[word.name] = _seen_again(
+                reviewer, said, max(_MAX_TAKES // len(lacking), _MIN_TAKES_PER_WORD)
+            )
     others = _seen_again(reviewer, counter_examples, _MAX_COUNTER_EXAMPLES)
     known = [form for form in forms.values() if form]
     fitted = fit_in_space(

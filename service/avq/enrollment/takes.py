@@ -65,7 +65,7 @@ class TakeFinder:
         self.rate, self.space = model.encoder.front_end.rate, model.space
         self._model, self._family = model, family_of(model)
         self._encoder = FrameEncoder(model.encoder)
-        self._margin = self.space.frames(model.calibration.endpointing.margin)
+        self.margin = self.space.frames(model.calibration.endpointing.margin)
         # The papers' models are not upgraded, so their takes need no band powers.
         fine = fine_front_end()
         self._keeps_levels = (self.rate, model.encoder.frame_samples) == (fine.rate, 2 * fine.hop)
@@ -86,11 +86,11 @@ class TakeFinder:
     def restore(self, stored: StoredTake) -> Take:
         """Hear a stored take afresh from its band powers or, failing that, take its vectors."""
         if stored.levels is None or not self._model.encoder.hears_fine_bands:
-            return Take(as_utterance(stored.vectors, self.space), self._margin, stored.levels)
+            return Take(as_utterance(stored.vectors, self.space), self.margin, stored.levels)
         frames = self._encoder.encode_powers(np.pad(to_powers(stored.levels), ((0, 50), (0, 0))))
         start = LEVEL_MARGIN // 2
-        own = recall(frames, start - self._margin, start + len(stored.vectors) + self._margin)
-        return Take(own, self._margin, stored.levels)
+        own = recall(frames, start - self.margin, start + len(stored.vectors) + self.margin)
+        return Take(own, self.margin, stored.levels)
 
     def take(self, samples: Floats) -> Take:
         """Find the one word of a recording."""
@@ -132,11 +132,11 @@ class TakeFinder:
     def _cut(self, samples: Floats, frames: Floats, start: int, end: int) -> Take:
         # The silence after the samples wraps round to stand for that before them.
         own, step = (
-            recall(frames, start - self._margin, end + self._margin),
+            recall(frames, start - self.margin, end + self.margin),
             self.space.frame_seconds,
         )
         levels = _levels(samples, 2 * start, 2 * end) if self._keeps_levels else None
-        return Take(own, self._margin, levels, start * step, end * step)
+        return Take(own, self.margin, levels, start * step, end * step)
 
 
 def _levels(samples: Floats, first: int, stop: int) -> Levels:

@@ -5,7 +5,7 @@ import json
 import math
 import zipfile
 import zlib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from tokenize import TokenError
 from typing import Any, TypeVar
 
@@ -19,6 +19,7 @@ MAX_BYTES = 256 * 2**20  # Of the file, and of its arrays once unpacked.
 MAX_MANIFEST_BYTES = 16 * 2**20
 MAX_MAGNITUDE = 1e6
 _MANIFEST = "manifest"
+_BYTE = 127
 
 Value = TypeVar("Value")
 
@@ -28,21 +29,37 @@ def pack(manifest: Mapping[str, Any], arrays: Mapping[str, NDArray[Any]]) -> byt
     text = np.frombuffer(json.dumps(manifest).encode(), np.uint8)
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
-        for name, array in {_MANIFEST: text, **arrays}.items():
+        for name, array in {_MANIFEST: text, **dict(_compact(arrays))}.items():
             with archive.open(zipfile.ZipInfo(f"{name}.npy"), "w") as member:
-                np.lib.format.write_array(member, _compact(array), (1, 0), allow_pickle=False)
+                np.lib.format.write_array(
+                    member, np.ascontiguousarray(array), (1, 0), allow_pickle=False
+                )
     if buffer.tell() > MAX_BYTES:
         raise LimitError(f"a model may take at most {MAX_BYTES >> 20} MiB: use fewer words")
     return buffer.getvalue()
 
 
-def _compact(array: NDArray[Any]) -> NDArray[Any]:
-    """Store floats in 16 bits where that loses nothing, as in the shipped networks."""
-    if array.dtype == np.float32:
-        with np.errstate(over="ignore"):
-            if np.array_equal(halves := array.astype(np.float16), array):
-                array = halves
-    return np.ascontiguousarray(array)
+def in_eight_bits(array: Floats) -> Floats:
+    """Round each row to whole multiples of a step of its own, which `pack` stores as bytes."""
+    steps = _steps(array).astype(np.float16).astype(np.float32)
+    rounded: Floats = np.rint(array / steps).clip(-_BYTE, _BYTE) * steps
+    return rounded
+
+
+def _steps(array: Floats) -> Floats:
+    steps: Floats = (np.abs(array).max(-1, keepdims=True, initial=0) / _BYTE).clip(2.0**-14)
+    return steps
+
+
+def _compact(arrays: Mapping[str, NDArray[Any]]) -> Iterator[tuple[str, NDArray[Any]]]:
+    """Store floats in 8 bits where that loses nothing, as in the shipped networks."""
+    for name, array in arrays.items():
+        if array.dtype == np.float32 and array.ndim > 1 and array.size:
+            steps = _steps(array)
+            if np.array_equal((whole := np.rint(array / steps)) * steps, array):
+                yield f"{name}_steps", steps
+                array = whole.astype(np.int8)
+        yield name, array
 
 
 def typed(value: object, kind: type[Value]) -> Value:
@@ -89,8 +106,8 @@ class Archive:
         return json.loads(self._read(_MANIFEST, "u", MAX_MANIFEST_BYTES).tobytes())
 
     def floats(self, name: str) -> Floats:
-        with np.errstate(over="ignore"):
-            array = np.array(self._read(name, "f", MAX_BYTES), np.float32, order="C")
+        with np.errstate(all="ignore"):
+            array = np.array(self._numbers(name), np.float32, order="C")
         if not -MAX_MAGNITUDE <= array.min(initial=0) <= array.max(initial=0) <= MAX_MAGNITUDE:
             raise ModelError(f"its {name} holds numbers that are huge or not finite")
         return array
@@ -101,6 +118,15 @@ class Archive:
     def supply(self, name: str, array: NDArray[Any]) -> None:
         """Stand in for a member that an earlier format lacks."""
         self._supplied[name] = array
+
+    def _numbers(self, name: str) -> NDArray[Any]:
+        if f"{name}_steps.npy" not in self._archive.namelist():
+            return self._read(name, "f", MAX_BYTES)
+        whole, steps = (
+            self._read(name, "i", MAX_BYTES // 4),
+            self._read(f"{name}_steps", "f", MAX_BYTES),
+        )
+        return np.asarray(whole * steps.reshape(*whole.shape[:-1], 1))
 
     def _read(self, name: str, kind: str, limit: int) -> NDArray[Any]:
         if name in self._supplied:

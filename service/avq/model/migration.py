@@ -12,7 +12,7 @@ import numpy as np
 
 from avq.arrays import Floats
 from avq.features.encoder import short_hash, unit_length
-from avq.model.archive import Archive, names, number, pack
+from avq.model.archive import Archive, in_eight_bits, names, number, pack
 from avq.model.file import shipped_model_path
 
 SHIFTS = (-6, -4, -2, -1, 0, 1, 2, 4, 6)  # The frames that it reads, around the one it translates.
@@ -36,9 +36,7 @@ class Migration:
             "slack": self.slack,
             "shipped": self.shipped_templates,
         }
-        return pack(
-            manifest, {f"layer_{i}": x.astype(np.float16) for i, x in enumerate(self.layers)}
-        )
+        return pack(manifest, {f"layer_{i}": in_eight_bits(x) for i, x in enumerate(self.layers)})
 
 
 def with_context(vectors: Floats) -> Floats:

@@ -6,6 +6,8 @@ import zipfile
 from functools import cache
 from pathlib import Path
 
+import numpy as np
+
 from avq.arrays import Floats
 from avq.errors import ModelError
 from avq.features.whisper import BLOCKS, Whisper
@@ -48,9 +50,12 @@ def install_whisper(source: Path) -> Path:
     with safe_open(source, "numpy") as tensors:  # type: ignore[no-untyped-call]
         stored = (name.removeprefix(_PREFIX) for name in tensors.keys())  # noqa: SIM118
         arrays = {n: tensors.get_tensor(_PREFIX + n) for n in stored if n.startswith(_USED)}
+    halves = {
+        name: array.astype(np.float16) for name, array in arrays.items()
+    }  # As it was trained.
     path = whisper_path()
     path.parent.mkdir(parents=True, exist_ok=True)
-    write_model(pack({"arrays": list(arrays)}, arrays), path)
+    write_model(pack({"arrays": list(halves)}, halves), path)
     return path
 
 

@@ -2,6 +2,7 @@
 
 import ctypes.util
 import os
+import secrets
 import shutil
 import signal
 import tempfile
@@ -11,8 +12,12 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from avq.model.whisper_file import installed_whisper
+from avq.server.profiles import operations
+from avq.server.profiles.stores import open_store
+from processes import accepts_connections, free_port, running
 from servers import running_server
 from virtual_microphone import running_microphone
+from voices import digits_recognizer
 
 REPOSITORY = Path(__file__).resolve().parent.parent
 
@@ -79,6 +84,42 @@ def virtual_microphone(program):
     # Not tmp_path, which can be too long for the address of a socket.
     with tempfile.TemporaryDirectory() as folder, running_microphone(Path(folder)) as microphone:
         yield microphone
+
+
+@pytest.fixture(scope="module")
+def redis_url(program, tmp_path_factory):
+    port, folder = free_port(), tmp_path_factory.mktemp("redis")
+    arguments = "--bind", "127.0.0.1", "--port", port, "--dir", folder
+    with running(program("redis-server"), *arguments) as redis:
+        redis.wait_until(lambda: accepts_connections(port), "it listened")
+        yield f"redis://127.0.0.1:{port}"
+
+
+@pytest.fixture(params=["sqlite", "redis"])
+def store(request, tmp_path):
+    sqlite = request.param == "sqlite"
+    store = open_store(
+        f"sqlite:///{tmp_path}/p.db" if sqlite else request.getfixturevalue("redis_url")
+    )
+    yield store
+    store.close()
+
+
+@pytest.fixture
+def owner():
+    return secrets.token_hex(4)
+
+
+@pytest.fixture(scope="module")
+def digits(corpora):
+    return digits_recognizer(corpora)
+
+
+@pytest.fixture
+def key(store, digits, owner):
+    """The first arguments of an operation on a new profile."""
+    operations.load(store, digits.model, owner, "me", create=True)
+    return store, digits.model, owner, "me"
 
 
 def fail_if_skipped_in_ci(report):

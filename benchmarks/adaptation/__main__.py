@@ -17,7 +17,14 @@ from avq.errors import AvqError
 from benchmarks.accuracy.subject import Subject
 from benchmarks.adaptation import channels, words
 from benchmarks.adaptation.cost import cost_table
-from benchmarks.adaptation.trials import SETS, SHIPPED, Ear, digit_users, shipped_users, typed_users
+from benchmarks.adaptation.trials import (
+    SETS,
+    SHIPPED,
+    Player,
+    digit_users,
+    shipped_users,
+    typed_users,
+)
 from benchmarks.report import DOCS, replace_section
 
 PARTS = ("gain", "harm", "ablation", "spot", "channel-words", "channel-phonemes", "cost")
@@ -37,7 +44,7 @@ def main() -> None:
         parser.error("--write-docs needs the shipped model")
 
     subject = Subject(args.model)
-    ear = Ear()
+    player = Player()
 
     @cache
     def users() -> words.Users:
@@ -47,17 +54,17 @@ def main() -> None:
         typed = typed_users(subject, words.one_draw(users()["digits-8k"]))
         everyone = {**users(), "digits-8k, typed": typed}
         if args.write_docs:
-            words.draw_curve(ear, everyone, DOCS / "plots/adaptation.png")
-        table = words.gain_table(Ear(), everyone)
+            words.draw_curve(player, everyone, DOCS / "plots/adaptation.png")
+        table = words.gain_table(Player(), everyone)
         return f"{table}\n\nMeasured on model `{subject.model.identity}`."
 
     measures = {
         "gain": gain,
-        "harm": lambda: words.harm_table(ear, {**users(), SHIPPED: shipped_users(subject)}),
-        "ablation": lambda: words.ablation_table(ear, users()),
-        "spot": lambda: words.spot_table(subject, ear),
-        "channel-words": lambda: channels.word_table(subject, ear),
-        "channel-phonemes": lambda: channels.phoneme_table(subject, ear),
+        "harm": lambda: words.harm_table(player, {**users(), SHIPPED: shipped_users(subject)}),
+        "ablation": lambda: words.ablation_table(player, users()),
+        "spot": lambda: words.spot_table(subject, player),
+        "channel-words": lambda: channels.word_table(subject, player),
+        "channel-phonemes": lambda: channels.phoneme_table(subject, player),
         "cost": lambda: cost_table(subject.recognizer),
     }
     for part in args.parts or PARTS:

@@ -13,7 +13,7 @@ from avq.recognition.recognizer import Recognizer
 from avq.vq import DCL, UCL, Gain
 from benchmarks.accuracy.subject import Subject
 from benchmarks.accuracy.tasks import COMMANDS, RATE, WORD_SECONDS, reference
-from benchmarks.adaptation.trials import Ear, User, shuffled
+from benchmarks.adaptation.trials import Player, User, shuffled
 from benchmarks.adaptation.words import percent, rise, yes_or_no
 from benchmarks.datasets import Clip, load_clips
 from benchmarks.report import markdown_table
@@ -60,7 +60,7 @@ CHANNELS: dict[str, Callable[[Clip, np.random.Generator], Clip]] = {
 }
 
 
-def word_table(subject: Subject, ear: Ear) -> str:
+def word_table(subject: Subject, player: Player) -> str:
     rows = []
     for name, channel in CHANNELS.items():
         clips = _through(channel, load_clips("commands-en/dev"))
@@ -80,7 +80,7 @@ def word_table(subject: Subject, ear: Ear) -> str:
                 learned = choose(user.commands)
                 return learned, user.commands[len(learned) :] + user.other_words
 
-            before, after = ear.compare(users, lesson)
+            before, after = player.compare(users, lesson)
             change = after.misses.count / max(before.misses.count, 1) - 1
             cells = [before.misses, f"{percent(after.misses):.1f}%", f"{change:+.0%}"]
             cells += [f"{rise(before, after, 1):+.1f}", yes_or_no(change <= -0.25)]
@@ -89,7 +89,7 @@ def word_table(subject: Subject, ear: Ear) -> str:
     return markdown_table([*header, "Other words accepted, points", "Met"], rows)
 
 
-def phoneme_table(subject: Subject, ear: Ear) -> str:
+def phoneme_table(subject: Subject, player: Player) -> str:
     labelled = reference("speech-en/dev/librispeech/phones.ctm")
     speech = [clip for clip in load_clips("speech-en/dev") if clip.path.stem in labelled]
     yes = [clip for clip in load_clips("commands-en/dev") if clip.label == "yes"]
@@ -104,7 +104,7 @@ def phoneme_table(subject: Subject, ear: Ear) -> str:
         for order in (clips, clips[::-1]):
             heard = _first_minutes(order)
             scored = order[len(heard) :]
-            counts += _phoneme_errors(subject, ear, 2 * yes if "yes" in name else heard, scored)
+            counts += _phoneme_errors(subject, player, 2 * yes if "yes" in name else heard, scored)
         total, before, *after = counts
         changes = [errors / before - 1 for errors in after]
         met = yes_or_no(changes[-1] <= -0.05) if name in CHANNELS else "no target"
@@ -114,7 +114,7 @@ def phoneme_table(subject: Subject, ear: Ear) -> str:
 
 
 def _phoneme_errors(
-    subject: Subject, ear: Ear, heard: Sequence[Clip], scored: Sequence[Clip]
+    subject: Subject, player: Player, heard: Sequence[Clip], scored: Sequence[Clip]
 ) -> list[int]:
     """Count the frames, and the errors: unadapted, by each plain rule, and with a profile."""
     model = subject.model
@@ -126,7 +126,7 @@ def _phoneme_errors(
         moved = rule(model.codebook.vectors, gain=PLAIN_GAIN).partial_fit(vectors).prototypes_
         codebook = replace(model.codebook, vectors=moved)
         recognizers.append((Recognizer(replace(model, codebook=codebook)), None))
-    recognizers.append((subject.recognizer, ear.learn(subject.recognizer, heard)))
+    recognizers.append((subject.recognizer, player.learn(subject.recognizer, heard)))
     counts = [0] * (1 + len(recognizers))
     for clip in scored:
         labels = reference("speech-en/dev/librispeech/phones.ctm")[clip.path.stem]
@@ -136,7 +136,7 @@ def _phoneme_errors(
         said = np.array(phonemes)[np.searchsorted(ends, centres * model.encoder.frame_seconds)]
         counts[0] += len(said)
         for place, (recognizer, profile) in enumerate(recognizers, 1):
-            events = ear.play(recognizer, clip, profile=profile, phonemes=True)[0]
+            events = player.play(recognizer, clip, profile=profile, phonemes=True)[0]
             found = [p for e in events if isinstance(e, PhonemeFrames) for p in e.phonemes]
             counts[place] += int(np.sum(np.array(found[: len(said)]) != said))
     return counts

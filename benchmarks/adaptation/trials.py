@@ -43,7 +43,7 @@ class Scores(NamedTuple):
         return cls(Rate(right.total - right.count, right.total), unknown_accepted(results))
 
 
-class Ear:
+class Player:
     """Plays each clip as a stream of its own, as `avq recognize --adapt` does."""
 
     def __init__(self) -> None:

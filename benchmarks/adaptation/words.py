@@ -11,7 +11,7 @@ from avq.evaluation.plots import new_figure, save_figure
 from avq.recognition.recognizer import Recognizer
 from benchmarks.accuracy.subject import Subject
 from benchmarks.accuracy.tasks import clip_result, phrase_takes
-from benchmarks.adaptation.trials import SETS, Ear, Lesson, Scores, User, shuffled
+from benchmarks.adaptation.trials import SETS, Lesson, Player, Scores, User, shuffled
 from benchmarks.datasets import Clip, load_clips
 from benchmarks.report import markdown_table
 
@@ -70,10 +70,10 @@ def change_of_speaker(user: User, _: int) -> tuple[list[Clip], list[Clip]]:
     return user.stranger[:100], user.commands + user.other_words
 
 
-def gain_table(ear: Ear, users: Users) -> str:
+def gain_table(player: Player, users: Users) -> str:
     rows = []
     for name, group in users.items():
-        before, after = ear.compare(group, commands())
+        before, after = player.compare(group, commands())
         met = 2 * after.misses.count <= before.misses.count and rise(before, after, 1) <= 1
         verdict = yes_or_no(met) if name in SETS else "no target"
         rows.append([name, before.misses, after.misses, before.accepted, after.accepted, verdict])
@@ -81,11 +81,11 @@ def gain_table(ear: Ear, users: Users) -> str:
     return markdown_table([*header, "Met"], rows)
 
 
-def draw_curve(ear: Ear, users: Users, path: Path) -> None:
+def draw_curve(player: Player, users: Users, path: Path) -> None:
     figure = new_figure(8, 3.2)
     misses, accepted = figure.subplots(1, 2)
     for name, group in users.items():
-        pairs = [ear.compare(group, commands(count)) for count in CURVE]
+        pairs = [player.compare(group, commands(count)) for count in CURVE]
         scores = [pairs[0][0], *(after for _, after in pairs)]
         misses.plot([0, *CURVE], [percent(s.misses) for s in scores], "o-", label=name)
         accepted.plot([0, *CURVE], [percent(s.accepted) for s in scores], "o-")
@@ -97,7 +97,7 @@ def draw_curve(ear: Ear, users: Users, path: Path) -> None:
     save_figure(figure, path)
 
 
-def ablation_table(ear: Ear, users: Users) -> str:
+def ablation_table(player: Player, users: Users) -> str:
     digits, arabic = (users[name] for name in SETS)
     cases = [(digits, commands()), (arabic, commands())]
     cases.append((one_draw(arabic), half_other_words))
@@ -109,7 +109,8 @@ def ablation_table(ear: Ear, users: Users) -> str:
     rows = []
     for name, changes in VARIANTS.items():
         results = (
-            ear.compare([_with_rule(u, changes) for u in group], lesson) for group, lesson in cases
+            player.compare([_with_rule(u, changes) for u in group], lesson)
+            for group, lesson in cases
         )
         before, after = zip(*results, strict=True)
         rows.append([name, *cells(after)])
@@ -124,7 +125,7 @@ def _with_rule(user: User, changes: Mapping[str, float]) -> User:
     return replace(user, recognizer=Recognizer(changed))
 
 
-def harm_table(ear: Ear, users: Users) -> str:
+def harm_table(player: Player, users: Users) -> str:
     lessons = {
         "200 utterances of one or two words": few_words,
         "an hour of running speech": an_hour_of("speech-en/dev"),
@@ -133,16 +134,17 @@ def harm_table(ear: Ear, users: Users) -> str:
         "another speaker": change_of_speaker,
         "50 commands among 50 other words": half_other_words,
     }
-    unadapted = cache(ear.alarms_per_hour)
+    unadapted = cache(player.alarms_per_hour)
 
     def rows(title: str, lesson: Lesson) -> Iterator[list[str]]:
         for index, (name, group) in enumerate(users.items()):
             # An hour takes a while, and is the same for everyone.
             group = one_draw(group)[: 2 if "hour" in title else None]
-            before, after = ear.compare(group, lesson)
+            before, after = player.compare(group, lesson)
             alarms = sum(
-                ear.alarms_per_hour(user.recognizer, profile=profile) - unadapted(user.recognizer)
-                for user, profile in zip(group, ear.profiles, strict=True)
+                player.alarms_per_hour(user.recognizer, profile=profile)
+                - unadapted(user.recognizer)
+                for user, profile in zip(group, player.profiles, strict=True)
             ) / len(group)
             changes = -rise(before, after, 0), rise(before, after, 1), alarms
             met = yes_or_no(max(-changes[0], *changes[1:]) <= 1)
@@ -153,19 +155,21 @@ def harm_table(ear: Ear, users: Users) -> str:
     return markdown_table([*header, "False alarms an hour", "Met"], lines)
 
 
-def spot_table(subject: Subject, ear: Ear) -> str:
+def spot_table(subject: Subject, player: Player) -> str:
     trial = next(phrase_takes())
     recognizer, clips = subject.enrolled(trial), shuffled(trial.clips, 0)
     lessons = {"nothing": [], "50 phrases": clips[:LESSON]}
     lessons["those, then running speech"] = clips[:LESSON] + load_clips("speech-en/dev")
     rows = []
     for title, heard in lessons.items():
-        options = {"mode": "spot", "profile": ear.learn(recognizer, heard, mode="spot")}
+        options = {"mode": "spot", "profile": player.learn(recognizer, heard, mode="spot")}
         results = [
-            clip_result(clip, recognizer.vocabulary, ear.play(recognizer, clip, **options)[0])
+            clip_result(clip, recognizer.vocabulary, player.play(recognizer, clip, **options)[0])
             for clip in clips[LESSON:]
         ]
-        rows.append([title, missed(results), f"{ear.alarms_per_hour(recognizer, **options):.1f}"])
+        rows.append(
+            [title, missed(results), f"{player.alarms_per_hour(recognizer, **options):.1f}"]
+        )
     return markdown_table(["After", "Phrases missed", "Words accepted an hour"], rows)
 
 

@@ -68,28 +68,35 @@ def run(args: argparse.Namespace) -> None:
     def batches() -> Batches:
         return Batches(recordings, rooms, np.random.default_rng(seed))
 
-    def teach() -> teacher.Lessons:
+    def teach() -> teacher.TeacherVectors:
         whisper = Whisper(hub_weights(teacher.NAME), teacher.BLOCKS)
         projection = teacher.discriminant(teacher.word_pairs(whisper, batches()), head.DIMENSIONS)
         with progress_bar("Encoding with the teacher") as progress:
-            return teacher.Lessons(whisper, *projection, recordings, progress)
+            return teacher.TeacherVectors(whisper, *projection, recordings, progress)
 
     @cache
-    def lessons() -> teacher.Lessons:
-        return kept(work / "lessons.pickle", teach)
+    def teacher_vectors() -> teacher.TeacherVectors:
+        return kept(work / "teacher.pickle", teach)
 
     def fit_head() -> head.FittedHead:
         whisper, usual = (
             Whisper(hub_weights(HUB_NAME), BLOCKS),
             batches().transcripts.usual_frames(),
         )
-        examples = [head.draw_example(whisper, batches(), lessons()) for _ in range(HEAD_BATCHES)]
+        examples = [
+            head.draw_example(whisper, batches(), teacher_vectors()) for _ in range(HEAD_BATCHES)
+        ]
         return head.fit_head(examples, usual, HEAD_STEPS, seed, _reporter("head"))
 
     encoder, spelling = kept(
         work / "encoder.pickle",
         lambda: fit_encoder(
-            batches(), lessons(), args.steps, seed, work / "encoder.pt", _reporter("encoder")
+            batches(),
+            teacher_vectors(),
+            args.steps,
+            seed,
+            work / "encoder.pt",
+            _reporter("encoder"),
         ),
     )
     fitted_head = kept(work / "head.pickle", fit_head)

@@ -21,7 +21,7 @@ from models.recipe.losses import Labels, Objective
 from models.recipe.network import DIMENSIONS, Network, network_inputs
 from models.recipe.optimiser import Optimiser
 from models.recipe.recording import FRONT_END, STACK
-from models.recipe.teacher import Lessons
+from models.recipe.teacher import TeacherVectors
 
 LOSS_WEIGHTS = {"imitation": 5.0, "phoneme": 0.4, "spelling": 0.2, "speech": 1.0, "word": 0.5}
 _REFRESHED_PER_STEP = 6  # Recordings that get a new voice and room.
@@ -31,8 +31,10 @@ _STEPS_PER_CHECKPOINT = 1000
 class _Draws(IterableDataset[Any]):
     """Endless batches, which another process cuts while this one learns."""
 
-    def __init__(self, batches: Batches, lessons: Lessons, rng: np.random.Generator) -> None:
-        self._batches, self._lessons, self._rng = batches, lessons, rng
+    def __init__(
+        self, batches: Batches, teacher_vectors: TeacherVectors, rng: np.random.Generator
+    ) -> None:
+        self._batches, self._lessons, self._rng = batches, teacher_vectors, rng
 
     def __iter__(self) -> Iterator[Any]:
         while True:
@@ -58,7 +60,7 @@ class _Draws(IterableDataset[Any]):
 
 def fit_encoder(
     batches: Batches,
-    lessons: Lessons,
+    teacher_vectors: TeacherVectors,
     steps: int,
     seed: int,
     checkpoint: Path,
@@ -72,7 +74,7 @@ def fit_encoder(
         done, state = torch.load(checkpoint, DEVICE)
         optimiser.restore(state)
 
-    source = _Draws(batches, lessons, np.random.default_rng(seed + done))
+    source = _Draws(batches, teacher_vectors, np.random.default_rng(seed + done))
     draws = DataLoader(source, None, num_workers=1, collate_fn=tuple)
     for step, (inputs, labels) in zip(range(done, steps), draws, strict=False):
         outputs = network(torch.from_numpy(inputs).to(DEVICE))

@@ -16,7 +16,7 @@ from models.recipe.batches import Batches
 from models.recipe.hardware import DEVICE, FAST_TYPE
 from models.recipe.losses import Labels, Objective
 from models.recipe.optimiser import Optimiser
-from models.recipe.teacher import Lessons, excerpt_frames
+from models.recipe.teacher import TeacherVectors, excerpt_frames
 from models.recipe.whisper import Whisper
 
 DIMENSIONS = 96
@@ -40,11 +40,11 @@ class FittedHead(NamedTuple):
     spelling: Spelling
 
 
-def draw_example(whisper: Whisper, batches: Batches, lessons: Lessons) -> Example:
+def draw_example(whisper: Whisper, batches: Batches, teacher_vectors: TeacherVectors) -> Example:
     """Whisper is slow, so each example serves many steps."""
     batches.refresh(_REFRESHED_PER_BATCH)
     batch = batches.draw()
-    taught = lessons.of(batch.windows, DIMENSIONS).astype(np.float16)
+    taught = teacher_vectors.of(batch.windows, DIMENSIONS).astype(np.float16)
     return Example(excerpt_frames(whisper, batch), Labels(taught, *batch.labels))
 
 

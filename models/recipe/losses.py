@@ -33,7 +33,7 @@ _PAUSE_WEIGHT = 0.15  # The teacher's frames in a pause say little that a word n
 class Labels(NamedTuple):
     """What is known of a batch's frames."""
 
-    lessons: NDArray[np.floating]  # The teacher's vectors.
+    teacher_vectors: NDArray[np.floating]  # The teacher's vectors.
     targets: NDArray[np.int8]
     contexts: Contexts
     excerpts: list[Excerpt]
@@ -52,9 +52,11 @@ class Objective(nn.Module):
         self, vectors: Tensor, labels: Labels, speech_log_odds: Tensor | None = None
     ) -> tuple[Tensor, dict[str, float]]:
         """Return the sum, and each loss by its name."""
-        lessons, targets = (torch.from_numpy(array).to(vectors.device) for array in labels[:2])
+        teacher_vectors, targets = (
+            torch.from_numpy(array).to(vectors.device) for array in labels[:2]
+        )
         terms = {
-            "imitation": imitation_loss(vectors, lessons.float(), targets),
+            "imitation": imitation_loss(vectors, teacher_vectors.float(), targets),
             "phoneme": self.phoneme(vectors, targets),
             "spelling": self.spelling(vectors, labels.contexts),
             "word": self.word(vectors, labels.excerpts),
@@ -147,10 +149,12 @@ def speech_loss(log_odds: Tensor, targets: Tensor) -> Tensor:
     return _mean(losses * torch.where(spoken == 1, 1, _QUIET_WEIGHT), spoken != UNKNOWN)
 
 
-def imitation_loss(vectors: Tensor, lessons: Tensor, targets: Tensor) -> Tensor:
-    # A lesson's length is 0 where the teacher heard nothing.
-    weights = torch.where(targets[:, SPOKEN] == 1, 1, _PAUSE_WEIGHT) * lessons.square().sum(1)
-    return _mean(1 - (vectors * lessons).sum(1), weights)
+def imitation_loss(vectors: Tensor, teacher_vectors: Tensor, targets: Tensor) -> Tensor:
+    # A vector's length is 0 where the teacher heard nothing.
+    weights = torch.where(targets[:, SPOKEN] == 1, 1, _PAUSE_WEIGHT) * teacher_vectors.square().sum(
+        1
+    )
+    return _mean(1 - (vectors * teacher_vectors).sum(1), weights)
 
 
 def _mean(values: Tensor, weights: Tensor) -> Tensor:

@@ -61,7 +61,7 @@ def discriminant(pairs: Sequence[tuple[Floats, Floats]], dimensions: int) -> tup
     return mean, projection
 
 
-class Lessons:
+class TeacherVectors:
     """The teacher's unit vector for each frame of each recording, as it was recorded."""
 
     def __init__(

@@ -22,11 +22,6 @@ from voices import DIGITS, GAP, RATE, digit_files, digits_recognizer, learn, mis
 
 
 @pytest.fixture(scope="module")
-def digits(corpora):
-    return digits_recognizer(corpora)
-
-
-@pytest.fixture(scope="module")
 def profile(digits, corpora):
     return learn(digits, said(corpora, range(5))).profile
 

@@ -3,7 +3,6 @@
 import io
 import json
 import pickle
-import secrets
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -26,45 +25,9 @@ from avq.server.profiles import operations, redis_store, sqlite_store
 from avq.server.profiles.stores import open_store
 from avq_client import Client, Options
 from commands import avq_command, takes_of
-from processes import accepts_connections, free_port, running
+from processes import free_port
 from speech import pcm, say, write_wav
-from voices import DIGITS, RATE, digits_recognizer, learn, misses, said
-
-
-@pytest.fixture(scope="module")
-def redis_url(program, tmp_path_factory):
-    port, folder = free_port(), tmp_path_factory.mktemp("redis")
-    arguments = "--bind", "127.0.0.1", "--port", port, "--dir", folder
-    with running(program("redis-server"), *arguments) as redis:
-        redis.wait_until(lambda: accepts_connections(port), "it listened")
-        yield f"redis://127.0.0.1:{port}"
-
-
-@pytest.fixture(params=["sqlite", "redis"])
-def store(request, tmp_path):
-    sqlite = request.param == "sqlite"
-    store = open_store(
-        f"sqlite:///{tmp_path}/p.db" if sqlite else request.getfixturevalue("redis_url")
-    )
-    yield store
-    store.close()
-
-
-@pytest.fixture
-def owner():
-    return secrets.token_hex(4)
-
-
-@pytest.fixture(scope="module")
-def digits(corpora):
-    return digits_recognizer(corpora)
-
-
-@pytest.fixture
-def key(store, digits, owner):
-    """The first arguments of an operation on a new profile."""
-    operations.load(store, digits.model, owner, "me", create=True)
-    return store, digits.model, owner, "me"
+from voices import DIGITS, RATE, learn, misses, said
 
 
 def test_a_stored_profile_hears_as_the_stream_did(key, digits, corpora):
@@ -207,7 +170,7 @@ def test_profiles_are_bounded_in_number(key, monkeypatch):
     with pytest.raises(LimitError, match="profiles"):
         operations.load(store, model, owner, "another", create=True)
     operations.reset(*key)
-    assert list(store.labels(owner)) == ["me"]
+    assert list(store.names(owner)) == ["me"]
 
 
 @pytest.fixture(scope="module")
@@ -237,7 +200,7 @@ def test_a_store_that_is_down_says_so_and_hides_its_password(tmp_path, caplog):
     (tmp_path / "file").write_text("not a folder")
     for url in (f"redis://:hunter2@127.0.0.1:{free_port()}", f"{tmp_path}/file/p.db"):
         with pytest.raises(UnavailableError) as raised:
-            open_store(url).labels("")
+            open_store(url).names("")
         assert "hunter2" not in str(raised.value) + caplog.text
     with pytest.raises(OptionError) as raised:
         open_store("postgres://me:hunter2@127.0.0.1/profiles")
@@ -248,7 +211,7 @@ def test_the_default_store_needs_no_set_up_and_is_private(tmp_path, monkeypatch)
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path))
     store = open_store(None)
     assert not list(tmp_path.iterdir())
-    assert store.labels("") == {}
+    assert store.names("") == []
     store.close()
     assert (tmp_path / "avq" / "profiles.db").stat().st_mode & 0o077 == 0
 

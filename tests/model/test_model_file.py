@@ -19,7 +19,7 @@ from avq.features.encoder import Encoder, Layer
 from avq.model.calibration import FORMAT_1_CALIBRATION
 from avq.model.file import FORMAT_VERSION, load_model, model_bytes, save_model, shipped_model_path
 from avq.model.model import MAX_WORDS, Model, PhonemeCodebook
-from avq.model.words import StoredTake, WordModel
+from avq.model.words import StoredTake, WordModel, word_name
 
 
 def tiny_model():
@@ -53,11 +53,11 @@ def npy(array):
     return buffer.getvalue()
 
 
-def with_member(name, data):
+def with_member(name, data, method=zipfile.ZIP_DEFLATED):
     buffer = io.BytesIO()
     with (
         zipfile.ZipFile(io.BytesIO(TINY)) as old,
-        zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as new,
+        zipfile.ZipFile(buffer, "w", method) as new,
     ):
         for member in old.namelist():
             new.writestr(member, data if member == f"{name}.npy" else old.read(member))
@@ -141,8 +141,10 @@ def test_a_missing_file_is_named(tmp_path):
         (lambda: with_member("codebook", npy(np.zeros((2, 5)))), "dimensions"),
         (lambda: with_member("codebook", vast_array()), "type or size"),
         (lambda: with_member("takes", bytes(257 << 20)), "unpacks to more"),
+        (lambda: with_member("takes", bytes(1 << 20), zipfile.ZIP_BZIP2), "other than deflate"),
+        (lambda: with_member("takes", bytes(1 << 20), zipfile.ZIP_LZMA), "other than deflate"),
     ],
-    ids=["empty", "cut", "newer", "pickle", "nan", "misshapen", "vast", "bomb"],
+    ids=["empty", "cut", "newer", "pickle", "nan", "misshapen", "vast", "bomb", "bzip2", "lzma"],
 )
 def test_a_bad_file_is_refused_by_name_before_it_costs_memory(tmp_path, make, cause):
     (tmp_path / "bad.npz").write_bytes(make())
@@ -206,6 +208,12 @@ def test_names_are_kept_in_nfc_and_bad_ones_refused():
     for name in ("", " ", "a\nb", "\udcfc"):
         with pytest.raises(OptionError):
             replace(word, name=name)
+
+
+def test_a_vast_name_is_refused_before_it_is_composed(monkeypatch):
+    monkeypatch.setattr("avq.model.words.unicodedata", None)
+    with pytest.raises(LimitError, match="200 characters"):
+        word_name("a" + "\u0301" * 50_000)
 
 
 def test_a_vocabulary_past_the_limit_is_refused():

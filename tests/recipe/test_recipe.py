@@ -39,6 +39,7 @@ WORDS = {
     word: np.random.default_rng(n).integers(1, 40, 4) for n, word in enumerate([*COMMANDS, *"abcd"])
 }
 STEPS = 30
+torch.set_num_threads(1)  # On a busy machine, more only wait for each other.
 
 
 def say(source, speaker, words, rng):
@@ -91,29 +92,29 @@ def whisper(second_look):
 
 
 @pytest.fixture(scope="module")
-def lessons(whisper, recordings):
+def teacher_vectors(whisper, recordings):
     def unit(recording):
         ((_, frames),) = whisper.encode([band_powers(recording.samples, FRONT_END)])
         return frames[recording.words[0].start // 2 : recording.words[0].end // 2]
 
     pairs = [(unit(a), unit(b)) for a, b in zip(recordings[:14], recordings[14:28], strict=True)]
     projection = teacher.discriminant(pairs, head.DIMENSIONS)
-    return teacher.Lessons(whisper, *projection, recordings, lambda *_: None)
+    return teacher.TeacherVectors(whisper, *projection, recordings, lambda *_: None)
 
 
 @pytest.fixture(scope="module")
-def fitted(batches, lessons, tmp_path_factory):
+def fitted(batches, teacher_vectors, tmp_path_factory):
     """The encoder, its spelling, each step's losses, and the checkpoint."""
     losses, checkpoint = [], tmp_path_factory.mktemp("work") / "encoder.pt"
     result = fit.fit_encoder(
-        batches, lessons, STEPS, 0, checkpoint, lambda _, terms: losses.append(terms)
+        batches, teacher_vectors, STEPS, 0, checkpoint, lambda _, terms: losses.append(terms)
     )
     return *result, losses, checkpoint
 
 
 @pytest.fixture(scope="module")
-def model(fitted, whisper, batches, lessons, recordings):
-    examples = [head.draw_example(whisper, batches, lessons)]
+def model(fitted, whisper, batches, teacher_vectors, recordings):
+    examples = [head.draw_example(whisper, batches, teacher_vectors)]
     fitted_head = head.fit_head(examples, batches.transcripts.usual_frames(), 3, 0, lambda *_: None)
     return wordless_model(*fitted[:2], fitted_head, recordings, seed=0)
 
@@ -130,13 +131,15 @@ def test_a_batch_labels_each_frame_with_what_it_holds(batches):
     np.testing.assert_array_equal(batch.contexts.phonemes[known, 2], batch.targets[known, PHONEME])
 
 
-def test_training_lowers_every_loss_and_goes_on_from_its_checkpoint(fitted, batches, lessons):
+def test_training_lowers_every_loss_and_goes_on_from_its_checkpoint(
+    fitted, batches, teacher_vectors
+):
     encoder, _, losses, checkpoint = fitted
     for name in fit.LOSS_WEIGHTS:
         assert np.mean([step[name] for step in losses[-5:]]) < np.mean(
             [step[name] for step in losses[:5]]
         )
-    again, _ = fit.fit_encoder(batches, lessons, STEPS, 0, checkpoint, pytest.fail)
+    again, _ = fit.fit_encoder(batches, teacher_vectors, STEPS, 0, checkpoint, pytest.fail)
     assert again.identity == encoder.identity
 
 
@@ -183,13 +186,13 @@ def test_the_model_is_stored_in_bytes_and_comes_back_the_same(model, tmp_path):
         assert arrays["weights_1"].dtype == arrays["head_hidden"].dtype == np.int8
 
 
-def test_a_migration_learns_the_other_encoders_vectors(model, corpora):
+def test_a_migration_learns_the_other_encoders_vectors(corpora, repository):
     paths = sorted((corpora / "speech-en/train/arctic").glob("*.opus"))[:21]
     *speech, unheard = (Recording.of("arctic", "", read_audio(path)) for path in paths)
-    source = load_model()
+    source, model = load_model(repository / "tests/formats/1/words.npz"), load_model()
     migration = fit_migration(source, model, speech, 150, seed=0)
     old, new = (
         FrameEncoder(m.encoder).encode(unheard.samples)[30:70, VECTOR] for m in (source, model)
     )
     likeness = migration.translate(old) @ new.T
-    assert likeness.diagonal().mean() > likeness.mean() + 0.05
+    assert likeness.diagonal().mean() > max(likeness.mean() + 0.3, 0.6)

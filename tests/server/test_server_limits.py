@@ -179,3 +179,17 @@ def test_overload_refuses_new_streams_until_it_passes():
         watching.cancel()
 
     run_on_an_engine(test)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"words": ["a" + "\u0301\u0316" * 25_000]},
+        {"profile": "a" + "\u0301\u0316" * 25_000},
+        {"words": ["yes"] * 2001},
+    ],
+    ids=["marks in a word", "marks in a profile", "many words"],
+)
+def test_vast_names_and_lists_are_refused(shared_server, options):
+    with connect(shared_server) as channel, fails(Code.RESOURCE_EXHAUSTED, "at most"):
+        recognize(channel, config(**options))

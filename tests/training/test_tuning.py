@@ -49,7 +49,7 @@ def test_a_counter_example_pushes_only_the_words_being_taught():
     assert after[1] == pytest.approx(before[1], abs=0.01)
 
 
-def test_lvq_widens_the_gap_between_words_that_rhyme(corpora, monkeypatch):
+def test_lvq_settles_close_contests_between_words_that_rhyme(corpora, monkeypatch):
     def clips(part, word):
         return [*map(read_audio, sorted((corpora / "commands-en" / part / word).iterdir())[:60])]
 
@@ -59,18 +59,19 @@ def test_lvq_widens_the_gap_between_words_that_rhyme(corpora, monkeypatch):
         for word in words
     }
 
-    def gap():
+    def loss():
+        """How much the wrong one of the two is believed, on other speakers."""
         recognizer, gaps = Recognizer(fit_words(WORDLESS, takes)), []
         for word in words:
             for clip in clips("dev", word):
                 for event in recognizer.recognize(clip, 16000, sensitivity=1.0)[:1]:
                     odds = {c.word: c.confidence for c in (event, *event.alternatives)}
                     gaps.append(np.log(odds[word] ** 2 / np.prod([*odds.values()])))
-        return np.mean(gaps)
+        return np.logaddexp(0, -np.array(gaps)).mean()
 
-    tuned = gap()
+    tuned = loss()
     monkeypatch.setattr(fitting, "tune", lambda words, *_: words)
-    assert tuned > 1.05 * gap() > 0
+    assert tuned < 0.9 * loss()
 
 
 def clip(said, heard, confidence):

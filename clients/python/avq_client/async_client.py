@@ -1,9 +1,9 @@
 """The client for asyncio. client.py describes its methods."""
 
 import asyncio
-from collections.abc import AsyncGenerator, AsyncIterable, Coroutine, Sequence
+from collections.abc import AsyncGenerator, AsyncIterable, Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any, Self, TypeVar, cast
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 import grpc
 
@@ -17,6 +17,7 @@ from avq_client.messages import (
     config_request,
     unwrap,
 )
+from avq_client.statuses import Statuses
 from avq_client.v1 import profiles_pb2, recognizer_pb2
 from avq_client.v1.profiles_pb2_grpc import ProfilesStub
 from avq_client.v1.recognizer_pb2_grpc import RecognizerStub
@@ -27,8 +28,6 @@ if TYPE_CHECKING:
 
 Request = TypeVar("Request")
 Reply = TypeVar("Reply")
-
-_STATUS_SECONDS = 0.2  # To wait for the server's status, after one that may be a failed write's.
 
 
 class AsyncClient:
@@ -70,7 +69,7 @@ class AsyncClient:
     ) -> AsyncGenerator[Event, None]:
         config = config_request(audio_format, options)
         call = self._recognizer.Recognize(metadata=self._connection.metadata)
-        statuses = _Statuses(call)
+        statuses = Statuses(call)
         failures: list[Exception] = []
         sender = asyncio.create_task(_send(call, config, chunks, failures))
         try:
@@ -78,9 +77,8 @@ class AsyncClient:
                 for event in unwrap(response.event):
                     yield event
         except grpc.aio.AioRpcError as error:
-            status = await statuses.of_server(error)
-            if status.code() != grpc.StatusCode.OK:
-                raise self._connection.explain(status) from None
+            if failure := await statuses.failure(error):
+                raise self._connection.explain(failure) from None
         finally:
             sender.cancel()
             call.cancel()
@@ -111,6 +109,14 @@ class AsyncClient:
         request = profiles_pb2.ExportProfileRequest(profile=profile)
         return (await self._call(self._profiles.ExportProfile, request)).model
 
+    async def backup_profile(self, profile: str) -> bytes:
+        request = profiles_pb2.BackupProfileRequest(profile=profile)
+        return (await self._call(self._profiles.BackupProfile, request)).backup
+
+    async def import_profile(self, profile: str, file: bytes) -> None:
+        request = profiles_pb2.ImportProfileRequest(profile=profile, file=file)
+        await self._call(self._profiles.ImportProfile, request)
+
     async def correct_profile(self, profile: str, word: str, audio: bytes) -> None:
         request = profiles_pb2.CorrectProfileRequest(profile=profile, word=word, audio=audio)
         await self._call(self._profiles.CorrectProfile, request)
@@ -134,39 +140,6 @@ class AsyncClient:
             return await method(request, timeout=self._timeout, metadata=self._connection.metadata)
         except grpc.RpcError as error:
             raise self._connection.explain(error) from None
-
-
-class _Statuses:
-    """Every status that a call is given.
-
-    If the server ends a call during a write, grpc.aio gives it a second status, INTERNAL, just
-    before or after the server's own. It keeps only the later one, but reports each as it is set.
-    """
-
-    def __init__(self, call: grpc.aio.Call) -> None:
-        self._given: asyncio.Queue[grpc.aio.AioRpcError] = asyncio.Queue()
-        call.add_done_callback(self._note)
-
-    async def of_server(self, last: grpc.aio.AioRpcError) -> grpc.aio.AioRpcError:
-        with suppress(TimeoutError):
-            async with asyncio.timeout(_STATUS_SECONDS):
-                while last.code() == grpc.StatusCode.INTERNAL:
-                    last = await self._given.get()
-        return last
-
-    def _note(self, call: Any) -> None:
-        empty = grpc.aio.Metadata()
-        status = grpc.aio.AioRpcError(_result(call.code()), empty, empty, _result(call.details()))
-        self._given.put_nowait(status)
-
-
-def _result(ready: Coroutine[Any, Any, Reply]) -> Reply:
-    """Run a coroutine that has nothing to wait for. A task would run it too late."""
-    try:
-        ready.send(None)
-    except StopIteration as end:
-        return cast(Reply, end.value)
-    raise RuntimeError("the call has no status yet")
 
 
 async def _send(

@@ -117,6 +117,16 @@ class Client:
         request = profiles_pb2.ExportProfileRequest(profile=profile)
         return self._call(self._profiles.ExportProfile, request).model
 
+    def backup_profile(self, profile: str) -> bytes:
+        """All of the profile, for `import_profile`."""
+        request = profiles_pb2.BackupProfileRequest(profile=profile)
+        return self._call(self._profiles.BackupProfile, request).backup
+
+    def import_profile(self, profile: str, file: bytes) -> None:
+        """Start a profile from a backup, or from an exported model."""
+        request = profiles_pb2.ImportProfileRequest(profile=profile, file=file)
+        self._call(self._profiles.ImportProfile, request)
+
     def correct_profile(self, profile: str, word: str, audio: bytes) -> None:
         """Teach the profile that this audio file holds this word."""
         request = profiles_pb2.CorrectProfileRequest(profile=profile, word=word, audio=audio)

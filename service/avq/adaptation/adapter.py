@@ -195,4 +195,6 @@ def _rematched(profile: Profile, vocabulary: Vocabulary) -> AdaptedTemplates:
         frames, moment = recalled_frames(record), int(record["time"])
         if match := vocabulary.match(frames, vocabulary.thresholds):
             templates.learn(frames, match, moment, taught.get(moment, ""))
+        else:
+            templates.keep(record)
     return templates

@@ -33,7 +33,7 @@ def record_type(dimensions: int) -> np.dtype[np.void]:
             ("taught", "<i4"),  # The rival that a correction named, or NOBODY.
             ("owner", "<i4"),  # The template that wins most of it, or NOBODY.
             ("judged", "<i4"),  # It has been scored again since its last DCL step.
-            ("nearness", "<f4"),  # To the latest utterance: it fades from 1.
+            ("nearness", "<f4"),  # 1 for the latest utterance, and less for each before it.
             ("context", "<f4"),  # How well the utterances around it matched words: a sum,
             ("neighbours", "<f4"),  # and its weight.
             ("templates", "<i4", RIVALS),  # Each rival's best, or NOBODY.

@@ -27,6 +27,8 @@ class Profile:
     corrections: tuple[Correction, ...] = field(default=(), repr=False)
     utterances: int = 0  # All that it has learned from.
     second_look: str = ""  # The identity of the one that its own words have templates for.
+    # When a store created or last reset it, in nanoseconds. Nothing heard before then may join it.
+    generation: int = 0
     # Set by `fit_profile`: a model's identity, and the vocabulary to use if not that model's own.
     ready: tuple[str, Vocabulary | None] = field(default=("", None), init=False, repr=False)
 
@@ -55,6 +57,12 @@ class Profile:
             raise LimitError(f"a profile may have at most {MAX_OWN_WORDS} words: remove one first")
         return replace(self, words=tuple(words.values()))
 
+    def without_oldest_learning(self) -> Self:
+        """Drop the older half of its utterances and corrections."""
+        newest = self.memory["time"].argsort()[(len(self.memory) + 1) // 2 :]
+        corrections = self.corrections[(len(self.corrections) + 1) // 2 :]
+        return replace(self, memory=self.memory[newest], corrections=corrections)
+
 
 @dataclass(frozen=True, eq=False)
 class Learning:
@@ -80,14 +88,22 @@ class Learning:
     def merged_into(self, stored: Profile) -> Profile:
         """Add this to a profile, which other streams may have added to since this one began."""
         own = self.profile
+        new = self if own.generation == stored.generation else self._after(stored.generation)
         # Otherwise a word has changed meanwhile, and `fit_profile` must match the memory again.
         agreed = stored.matched_with == own.matched_with or not len(stored.memory)
-        corrections = {c.time: c for c in (*stored.corrections, *self.corrections)}
+        corrections = {c.time: c for c in (*stored.corrections, *new.corrections)}
         return replace(
             stored,
-            memory=joined(stored.memory, own.memory, self.since),
-            shifts=stored.shifts.joined(own.shifts, self.frames),
+            memory=joined(stored.memory, own.memory, new.since),
+            shifts=stored.shifts.joined(own.shifts, new.frames),
             matched_with=own.matched_with if agreed else "",
             corrections=tuple(corrections.values())[-MAX_CORRECTIONS:],
-            utterances=stored.utterances + self.utterances,
+            utterances=stored.utterances + new.utterances,
         )
+
+    def _after(self, moment: int) -> "Learning":
+        """Return the part that was heard later. Phoneme shifts have no such part."""
+        since = max(self.since, moment)
+        corrections = tuple(c for c in self.corrections if c.time > moment)
+        utterances = int((self.profile.memory["time"] > since).sum())
+        return Learning(self.profile, since, corrections, utterances, 0, self.drift)

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from avq.adaptation.codebook import PHONEMES, Shifts
-from avq.adaptation.corrections import Correction
+from avq.adaptation.corrections import MAX_CORRECTIONS, Correction
 from avq.adaptation.memory import MAX_UTTERANCES, Memory, new_memory
-from avq.adaptation.profile import Profile
+from avq.adaptation.profile import MAX_OWN_WORDS, Profile
 from avq.errors import AvqError, LimitError, ModelError
 from avq.features.encoder import SPEECH
 from avq.model.archive import Archive, names, pack, typed
@@ -21,7 +21,7 @@ MAX_BYTES = 32 * 2**20
 _MAX_UTTERANCE_FRAMES = 4 * MAX_TEMPLATE_FRAMES
 
 
-def check_version(version: int) -> None:
+def _check_version(version: int) -> None:
     if version > FORMAT_VERSION:
         raise ModelError(
             f"the profile has format {version} and this avq reads up to {FORMAT_VERSION}:"
@@ -35,6 +35,7 @@ def profile_bytes(profile: Profile) -> bytes:
         "format": FORMAT_VERSION,
         "encoder": profile.encoder,
         "second_look": profile.second_look,
+        "generation": profile.generation,
         "matched_with": profile.matched_with,
         "utterances": profile.utterances,
         "frames": profile.shifts.frames,
@@ -55,11 +56,11 @@ def read_profile(data: bytes) -> Profile:
     try:
         archive = Archive(zipfile.ZipFile(io.BytesIO(data)))
         manifest = archive.manifest()
-        check_version(typed(manifest["format"], int))
+        _check_version(typed(manifest["format"], int))
         return _read(manifest, archive)
-    except AvqError:
+    except ModelError:
         raise
-    except Archive.DAMAGE as error:
+    except (*Archive.DAMAGE, AvqError) as error:
         raise ModelError("the profile is damaged: restore it, or delete it") from error
 
 
@@ -75,18 +76,29 @@ def _read(manifest: Any, archive: Archive) -> Profile:
         for time, *words, _ in manifest["corrections"]
     )
     words = read_words(manifest["words"], archive, manifest["format"])
-    if any(frames.shape[1:] != (dimensions,) for word in words for frames in word.sequences):
+    if (
+        len(words) > MAX_OWN_WORDS
+        or len(corrections) > MAX_CORRECTIONS
+        or any(frames.shape[1:] != (dimensions,) for word in words for frames in word.sequences)
+    ):
         raise ValueError("the arrays are of the wrong size")
     return Profile(
         typed(manifest["encoder"], str),
         _read_memory(archive, dimensions),
-        Shifts(shifts[:, :-1].copy(), shifts[:, -1].copy(), typed(manifest["frames"], int)),
+        Shifts(shifts[:, :-1].copy(), shifts[:, -1].copy(), _count(manifest["frames"])),
         typed(manifest["matched_with"], str),
         words,
         corrections,
-        typed(manifest["utterances"], int),
+        _count(manifest["utterances"]),
         typed(manifest["second_look"], str),
+        _count(manifest["generation"]),
     )
+
+
+def _count(value: object) -> int:
+    if not 0 <= (count := typed(value, int)) < 2**63:
+        raise ValueError("a count is out of range")
+    return count
 
 
 def _read_memory(archive: Archive, dimensions: int) -> Memory:
@@ -121,4 +133,4 @@ def _complete_format_1(manifest: Any, archive: Archive, dimensions: int) -> None
     records = archive.integers("memory", np.uint8).view(record)
     for name in record.names or ():
         archive.supply(f"memory_{name}", records[name])
-    manifest["second_look"] = ""
+    manifest |= {"second_look": "", "generation": 0}

@@ -4,7 +4,7 @@ Templates compete for each remembered utterance, and y is a template's share of 
 equations 33 to 35 it learns at the velocity y - S, where S is its fading win rate for that same
 utterance. So a replay teaches nothing new while the outcome stays the same, and a template that
 loses an utterance gives back what it had learned from it. Plain competitive learning would only
-dig a first mistake deeper.
+reinforce a first mistake.
 
 With the harmonic gain, the steps m += q (x - m) leave a template at the weighted mean of the
 model's own template, its anchor, and the utterances. Only the weights are kept. That lets an
@@ -210,8 +210,8 @@ def _share_wins(memory: Memory, word_of: Ints, rule: Adapting, wins: Any) -> Non
         if memory[row].owner != NOBODY:
             said += wins[word_of[memory[row].owner]] == 0
             wins[word_of[memory[row].owner]] += 1
-    # Only if most words are being said is one that wins nothing probably being missed. Otherwise
-    # a single word, said often, would spread to its rivals' templates and split its own odds.
+    # If most words are being said, one that never wins is probably being missed, and is favoured.
+    # If few are, favouring it would let one frequent word spread to its rivals' templates.
     variety = said * said / (words * words)
     conscience = rule.conscience * variety
     handicap = rule.handicap * (1 - variety / _FULL_VARIETY) if variety < _FULL_VARIETY else 0.0

@@ -62,7 +62,7 @@ def _competition(dimensions: int) -> Callable[..., None]:
 
 
 class AdaptedTemplates:
-    """The vocabulary's own stay in play beside these, so another speaker loses nothing."""
+    """The model's templates still compete beside these, so another speaker loses nothing."""
 
     def __init__(self, vocabulary: Vocabulary, memory: Memory) -> None:
         self.vocabulary, self.rule = vocabulary, vocabulary.space.calibration.adapting
@@ -99,6 +99,15 @@ class AdaptedTemplates:
         else:
             self._records[least_needed(self._records)] = self._records[-1]
         return candidates
+
+    def keep(self, utterance: np.void) -> None:
+        """Remember one that none of these words can match, for the words of another model."""
+        blank = new_memory(1, utterance["vectors"].shape[1])[0]
+        blank["taught"] = blank["owner"] = blank["templates"] = NOBODY
+        for name in ("time", "length", "speech", "vectors"):
+            blank[name] = utterance[name]
+        self._records[self._count] = blank
+        self._count += 1
 
     def forget(self, time: int) -> None:
         for row in np.flatnonzero(self.memory["time"] == time):

@@ -94,11 +94,11 @@ def _filters(from_rate: Hertz, to_rate: Hertz) -> Floats:
 def _filter(
     inputs: Floats, filters: Floats, tick: int, input_ticks: int, output_ticks: int, outputs: Floats
 ) -> None:
-    phases_a_tick = (len(filters) - 1) / input_ticks
+    phases_per_tick = (len(filters) - 1) / input_ticks
     whole_step, tick_step = output_ticks // input_ticks, output_ticks % input_ticks
     first = 0
     for i in range(len(outputs)):
-        phase = int(tick * phases_a_tick + 0.5)
+        phase = int(tick * phases_per_tick + 0.5)
         sums = simd.splat(0)
         for tap in range(0, filters.shape[1], LANES):
             sums += simd.load(inputs, first + tap) * simd.load(filters, (phase, tap))

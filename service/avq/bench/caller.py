@@ -13,6 +13,7 @@ from avq.arrays import Seconds
 from avq.bench.traffic import Traffic
 from avq_client.connection import Connection
 from avq_client.messages import config_request
+from avq_client.statuses import Statuses
 from avq_client.v1.recognizer_pb2 import RecognizeResponse, Word
 
 _METHOD = "/avq.v1.Recognizer/Recognize"
@@ -45,6 +46,7 @@ class Caller:
         self._start = math.inf
         method: Any = channel.stream_stream(_METHOD, None, RecognizeResponse.FromString)
         self._call = method(metadata=connection.metadata)
+        self._statuses = Statuses(self._call)
 
     async def open(self) -> None:
         """Return once the server has admitted the stream."""
@@ -85,25 +87,34 @@ class Caller:
 
     async def listen(self) -> None:
         """Read events until the call ends."""
-        async for response in self._call:
-            if response.event.HasField("word"):
-                word, period = response.event.word, self._traffic.period
-                # From when the chunk was due, not sent: a server that holds us back is to blame.
-                due = self._start + math.ceil(word.decided_at / period - 1e-4) * period
-                self.lags.append((due, monotonic() - due))
-                self.words.append(word)
+        try:
+            async for response in self._call:
+                if response.event.HasField("word"):
+                    self._note(response.event.word)
+        except grpc.aio.AioRpcError:
+            raise await self._failure() from None
+
+    def _note(self, word: Word) -> None:
+        # From when the chunk was due, not sent, so that a server's backpressure counts as lag.
+        period = self._traffic.period
+        due = self._start + math.ceil(word.decided_at / period - 1e-4) * period
+        self.lags.append((due, monotonic() - due))
+        self.words.append(word)
 
     def cancel(self) -> None:
         self._call.cancel()
 
     async def _write(self, message: bytes) -> None:
-        # If the server ends the call during `call.write`, grpc.aio replaces the server's status
-        # with INTERNAL. The layer beneath it does not, and is faster.
         try:
-            await self._call._cython_call.send_serialized_message(message)
-        except grpc.aio.InternalError:
-            code, none = await self._call.code(), grpc.aio.Metadata()
-            raise grpc.aio.AioRpcError(code, none, none, await self._call.details()) from None
+            await self._call.write(message)
+        except (grpc.aio.AioRpcError, asyncio.InvalidStateError):
+            raise await self._failure() from None
+
+    async def _failure(self) -> grpc.aio.AioRpcError:
+        """How the server ended the call."""
+        code, none = await self._call.code(), grpc.aio.Metadata()
+        last = grpc.aio.AioRpcError(code, none, none, await self._call.details())
+        return await self._statuses.failure(last) or last
 
 
 def same_words(heard: Sequence[Word], expected: Sequence[Word]) -> bool:

@@ -31,7 +31,7 @@ _OPENING_SECONDS = 60.0
 _OPENING_TOGETHER = 25
 _GOLDEN = (5**0.5 - 1) / 2  # Its multiples spread evenly over 0 to 1, however many there are.
 _GROWTH = 1.5
-_PRECISION = 1.11  # A search ends when the least that failed is within this of the most that held.
+_PRECISION = 1.11  # A search ends when the counts that held and that failed are this close.
 
 Value = TypeVar("Value")
 
@@ -178,9 +178,9 @@ async def rehearse(connection: Connection, traffic: Traffic, seconds: Seconds) -
 
 def run(work: Coroutine[Any, Any, Value]) -> Value:
     """Run on a fast event loop, with room for a socket a stream."""
-    _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
+    _, max_files = resource.getrlimit(resource.RLIMIT_NOFILE)
     with contextlib.suppress(ValueError):  # macOS refuses its own hard limit.
-        resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max_files, max_files))
     stop_threads_preempting()
     return uvloop.run(work)
 

@@ -51,16 +51,16 @@ def run(args: argparse.Namespace) -> int:
     except ClientError as error:
         raise AvqError(error) from None
     search = args.streams is None
-    most = 0
+    capacity = 0
     for result in load.search(_FIRST_STREAMS, max_lag) if search else [load.trial(args.streams)]:
         holds = result.holds(max_lag)
-        most = max(most, holds * result.streams)
+        capacity = max(capacity, holds * result.streams)
         (_show_json if args.json else _show)(result, holds)
         if not holds:
             _explain(result)
     if search and not args.json:
-        show(f"capacity: {most} streams")
-    return 0 if most else FAILED
+        show(f"capacity: {capacity} streams")
+    return 0 if capacity else FAILED
 
 
 def _load(args: argparse.Namespace) -> Load:

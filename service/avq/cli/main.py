@@ -26,7 +26,7 @@ COMMANDS = {
     "inspect": "describe a model, or show how it hears a recording",
     "codebook": "fit the phoneme codebook on your own audio",
     "cluster": "sort unlabelled recordings with a self-organising map",
-    "profiles": "list, reset, delete or export what was learned about speakers",
+    "profiles": "manage what a server has learned about speakers",
     "bench": "measure how many live streams a server can take",
 }
 _WITH_SUBCOMMANDS = {"profiles"}

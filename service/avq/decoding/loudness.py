@@ -1,7 +1,7 @@
 """Time a word by its loud core, which every channel keeps.
 
 A telephone drops a word's hiss, and coarse samples drown its fading end, so its true edges move
-with the format. Its core below 3 kHz does not. A fixed margin round that stands for the rest.
+with the format. Its core below 3 kHz does not. A fixed margin is added for the rest.
 """
 
 import numpy as np

@@ -111,9 +111,9 @@ class FrameEncoder:
         if samples.ndim != 1 or len(slots) != len(chunks):
             raise ValueError("each slot needs one chunk of mono samples")
         jobs = np.array([*slots, *map(len, chunks)], np.int64)
-        most = len(samples) // self._frame_samples + len(slots)
-        frames = np.empty((most, self._columns), np.float32)
-        powers = np.empty((most, self._power_columns), np.float32)
+        max_rows = len(samples) // self._frame_samples + len(slots)
+        frames = np.empty((max_rows, self._columns), np.float32)
+        powers = np.empty((max_rows, self._power_columns), np.float32)
         self._step(
             self._plan, self._network, self._tile, self._streams, jobs, samples, frames, powers
         )

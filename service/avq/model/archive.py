@@ -42,7 +42,7 @@ def pack(manifest: Mapping[str, Any], arrays: Mapping[str, NDArray[Any]]) -> byt
 def in_eight_bits(array: Floats) -> Floats:
     """Round each row to whole multiples of a step of its own, which `pack` stores as bytes."""
     steps = _steps(array).astype(np.float16).astype(np.float32)
-    rounded: Floats = np.rint(array / steps).clip(-_BYTE, _BYTE) * steps
+    rounded: Floats = np.rint(array / steps).clip(-_BYTE, _BYTE).astype(np.int8) * steps
     return rounded
 
 
@@ -56,9 +56,10 @@ def _compact(arrays: Mapping[str, NDArray[Any]]) -> Iterator[tuple[str, NDArray[
     for name, array in arrays.items():
         if array.dtype == np.float32 and array.ndim > 1 and array.size:
             steps = _steps(array)
-            if np.array_equal((whole := np.rint(array / steps)) * steps, array):
+            whole = np.rint(array / steps).astype(np.int8)
+            if (whole * steps).tobytes() == array.tobytes():  # Identities tell -0 from 0.
                 yield f"{name}_steps", steps
-                array = whole.astype(np.int8)
+                array = whole
         yield name, array
 
 

@@ -5,7 +5,7 @@ import secrets
 import shutil
 import zipfile
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 
@@ -42,17 +42,23 @@ def load_model(path: str | os.PathLike[str] | None = None) -> Model:
         if path.stat().st_size > MAX_BYTES:
             raise ModelError(f"it is larger than the {MAX_BYTES >> 20} MiB that a model may be")
         with path.open("rb") as file:
-            try:
-                return _read(Archive(zipfile.ZipFile(file)))
-            except AvqError:
-                raise
-            except Archive.DAMAGE as error:
-                raise ModelError(
-                    "it is damaged, or not an avq model; restore it or train it again"
-                ) from error
+            return read_model(file)
     except (AvqError, OSError) as error:
         cause = error.strerror if isinstance(error, OSError) else error
         raise ModelError(f"cannot load the model {path}: {cause}") from error
+
+
+def read_model(file: BinaryIO) -> Model:
+    try:
+        return _read(Archive(zipfile.ZipFile(file)))
+    except ModelError:
+        raise
+    except AvqError as error:
+        raise ModelError(str(error)) from error
+    except Archive.DAMAGE as error:
+        raise ModelError(
+            "it is damaged, or not an avq model; restore it or train it again"
+        ) from error
 
 
 def save_model(model: Model, path: str | os.PathLike[str]) -> None:
@@ -186,7 +192,7 @@ def _read_spelling(prefix: str, entry: Any, archive: Archive) -> Spelling:
 
 
 def _read_second_look(entry: Any, archive: Archive) -> SecondLook:
-    numbers = {name: number(entry[name]) for name in _SECOND_LOOK_NUMBERS}
+    numbers: dict[str, Any] = {name: number(entry[name]) for name in _SECOND_LOOK_NUMBERS}
     return SecondLook(
         **_read_parts("head", archive, _HEAD_PARTS) | numbers,
         calibration=Calibration.from_json(entry["calibration"]),

@@ -47,7 +47,7 @@ def install_whisper(source: Path) -> Path:
             raise ModelError(
                 f"{source} is not the {HUB_FILE} of {HUB_NAME}: its SHA-256 should be {SHA256}"
             )
-    with safe_open(source, "numpy") as tensors:  # type: ignore[no-untyped-call]
+    with safe_open(source, "numpy") as tensors:
         stored = (name.removeprefix(_PREFIX) for name in tensors.keys())  # noqa: SIM118
         arrays = {n: tensors.get_tensor(_PREFIX + n) for n in stored if n.startswith(_USED)}
     halves = {

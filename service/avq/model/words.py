@@ -22,13 +22,22 @@ LEVEL_STEP = 0.5  # Decibels.
 LEVEL_MARGIN = 30  # Windows of a take's surroundings that are kept on each side of the word.
 
 
+def composed_name(text: str, owner: str) -> str:
+    """Return a name in Unicode NFC, or refuse one that is too long."""
+    # Composing joins at most four characters into one, and takes quadratic time on many marks.
+    if (
+        len(text) > 4 * MAX_NAME_CHARACTERS
+        or len(name := unicodedata.normalize("NFC", text)) > MAX_NAME_CHARACTERS
+    ):
+        raise LimitError(f"{owner}'s name may have at most {MAX_NAME_CHARACTERS} characters")
+    return name
+
+
 def word_name(text: str) -> str:
     """Return a word's name as models keep it: as typed, in Unicode NFC."""
-    name = unicodedata.normalize("NFC", text)
+    name = composed_name(text, "a word")
     if not name.strip():
         raise OptionError("a word needs a name that is not blank")
-    if len(name) > MAX_NAME_CHARACTERS:
-        raise LimitError(f"a word's name may have at most {MAX_NAME_CHARACTERS} characters")
     if any(unicodedata.category(character) in ("Cc", "Cs") for character in name):
         raise OptionError(
             f"the name {name!r} holds a control character, or is not UTF-8: rename it"

@@ -1,9 +1,12 @@
 """What a stream can ask for."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal, TypeAlias, get_args
 
-from avq.errors import OptionError
+from avq.errors import LimitError, OptionError
+from avq.model.model import MAX_WORDS
+from avq.model.words import word_name
 
 Mode: TypeAlias = Literal["isolated", "spot"]
 
@@ -25,3 +28,17 @@ class Options:
             raise OptionError(f"the sensitivity must be from 0 to 1, not {self.sensitivity}")
         if isinstance(self.words, str) or (self.words is not None and not self.words):
             raise OptionError("words must list at least one word; leave it out to hear them all")
+        check_word_count(len(self.words or ()))
+
+
+def check_word_count(count: int) -> None:
+    if count > MAX_WORDS:
+        raise LimitError(f"words may list at most {MAX_WORDS} names")
+
+
+def known_words(words: Iterable[str], vocabulary: Iterable[str]) -> set[str]:
+    """Return the words as a model names them, or refuse one that it lacks."""
+    wanted = set(map(word_name, words))
+    if missing := wanted.difference(vocabulary):
+        raise OptionError(f"the model has no word {min(missing)!r}; choose from its vocabulary")
+    return wanted

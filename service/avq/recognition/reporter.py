@@ -13,10 +13,9 @@ from avq.decoding.phonemes import PhonemeLabeller
 from avq.errors import OptionError
 from avq.features.encoder import Encoder
 from avq.features.stream import Block
-from avq.model.words import word_name
 from avq.recognition.clock import Clock
 from avq.recognition.events import Event, PhonemeFrames, Rejection, Word
-from avq.recognition.options import Options
+from avq.recognition.options import Options, known_words
 
 if TYPE_CHECKING:
     from avq.adaptation.adapter import Adapter
@@ -32,9 +31,7 @@ class Reporter:
         labeller: PhonemeLabeller,
         adapter: "Adapter | None",
     ) -> None:
-        self._wanted = None if options.words is None else set(map(word_name, options.words))
-        if self._wanted and (missing := self._wanted.difference(matcher.vocabulary.names)):
-            raise OptionError(f"the model has no word {min(missing)!r}; choose from its vocabulary")
+        self._wanted = options.words and known_words(options.words, matcher.vocabulary.names)
         self.clock, self.adapter = Clock(rate, encoder), adapter
         self.done = False  # The single word that was asked for has been heard.
         self._options, self._matcher = options, matcher

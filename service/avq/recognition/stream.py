@@ -59,10 +59,10 @@ class Stream:
 
     def feed(self, audio: ArrayLike) -> list[Event]:
         """Take (samples,) or (samples, channels) of any number type. Return what they decide."""
-        samples, most = self._mixer.mix(audio), _SLICE_SECONDS * self._reporter.clock.rate
+        samples, size = self._mixer.mix(audio), _SLICE_SECONDS * self._reporter.clock.rate
         events = []
-        for start in range(0, len(samples) or 1, most):
-            events += step(self._encoder, (self,), (samples[start : start + most],))[0]
+        for start in range(0, len(samples) or 1, size):
+            events += step(self._encoder, (self,), (samples[start : start + size],))[0]
         return events
 
     def finish(self) -> list[Event]:

@@ -24,7 +24,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1c\x61vq_client/v1/profiles.proto\x12\x06\x61vq.v1\"_\n\x07Profile\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\r\n\x05words\x18\x02 \x03(\t\x12\x12\n\nutterances\x18\x03 \x01(\x04\x12\x12\n\nupdated_at\x18\x04 \x01(\x01\x12\x0f\n\x07problem\x18\x05 \x01(\t\"\x15\n\x13ListProfilesRequest\"9\n\x14ListProfilesResponse\x12!\n\x08profiles\x18\x01 \x03(\x0b\x32\x0f.avq.v1.Profile\"&\n\x13ResetProfileRequest\x12\x0f\n\x07profile\x18\x01 \x01(\t\"\x16\n\x14ResetProfileResponse\"\'\n\x14\x44\x65leteProfileRequest\x12\x0f\n\x07profile\x18\x01 \x01(\t\"\x17\n\x15\x44\x65leteProfileResponse\"\'\n\x14\x45xportProfileRequest\x12\x0f\n\x07profile\x18\x01 \x01(\t\"&\n\x15\x45xportProfileResponse\x12\r\n\x05model\x18\x01 \x01(\x0c\"E\n\x15\x43orrectProfileRequest\x12\x0f\n\x07profile\x18\x01 \x01(\t\x12\x0c\n\x04word\x18\x02 \x01(\t\x12\r\n\x05\x61udio\x18\x03 \x01(\x0c\"\x18\n\x16\x43orrectProfileResponse\"S\n\x11\x45nrollWordRequest\x12\x0f\n\x07profile\x18\x01 \x01(\t\x12\x0c\n\x04word\x18\x02 \x01(\t\x12\r\n\x05takes\x18\x03 \x03(\x0c\x12\x10\n\x08phonemes\x18\x04 \x03(\t\"&\n\x12\x45nrollWordResponse\x12\x10\n\x08warnings\x18\x01 \x03(\t\"2\n\x11RemoveWordRequest\x12\x0f\n\x07profile\x18\x01 \x01(\t\x12\x0c\n\x04word\x18\x02 \x01(\t\"\x14\n\x12RemoveWordResponse2\x97\x04\n\x08Profiles\x12I\n\x0cListProfiles\x12\x1b.avq.v1.ListProfilesRequest\x1a\x1c.avq.v1.ListProfilesResponse\x12I\n\x0cResetProfile\x12\x1b.avq.v1.ResetProfileRequest\x1a\x1c.avq.v1.ResetProfileResponse\x12L\n\rDeleteProfile\x12\x1c.avq.v1.DeleteProfileRequest\x1a\x1d.avq.v1.DeleteProfileResponse\x12L\n\rExportProfile\x12\x1c.avq.v1.ExportProfileRequest\x1a\x1d.avq.v1.ExportProfileResponse\x12O\n\x0e\x43orrectProfile\x12\x1d.avq.v1.CorrectProfileRequest\x1a\x1e.avq.v1.CorrectProfileResponse\x12\x43\n\nEnrollWord\x12\x19.avq.v1.EnrollWordRequest\x1a\x1a.avq.v1.EnrollWordResponse\x12\x43\n\nRemoveWord\x12\x19.avq.v1.RemoveWordRequest\x1a\x1a.avq.v1.RemoveWordResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1c\x61vq_client/v1/profiles.proto\x12\x06\x61vq.v1\"_\n\x07Profile\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\r\n\x05words\x18\x02 \x03(\t\x12\x12\n\nutterances\x18\x03 \x01(\x04\x12\x12\n\nupdated_at\x18\x04 \x01(\x01\x12\x0f\n\x07problem\x18\x05 \x01(\t\"\x15\n\x13ListProfilesRequest\"9\n\x14ListProfilesResponse\x12!\n\x08profiles\x18\x01 \x03(\x0b\x32\x0f.avq.v1.Profile\"&\n\x13ResetProfileRequest\x12\x0f\n\x07profile\x18\x01 \x01(\t\"\x16\n\x14ResetProfileResponse\"\'\n\x14\x44\x65leteProfileRequest\x12\x0f\n\x07profile\x18\x01 \x01(\t\"\x17\n\x15\x44\x65leteProfileResponse\"\'\n\x14\x45xportProfileRequest\x12\x0f\n\x07profile\x18\x01 \x01(\t\"&\n\x15\x45xportProfileResponse\x12\r\n\x05model\x18\x01 \x01(\x0c\"\'\n\x14\x42\x61\x63kupProfileRequest\x12\x0f\n\x07profile\x18\x01 \x01(\t\"\'\n\x15\x42\x61\x63kupProfileResponse\x12\x0e\n\x06\x62\x61\x63kup\x18\x01 \x01(\x0c\"5\n\x14ImportProfileRequest\x12\x0f\n\x07profile\x18\x01 \x01(\t\x12\x0c\n\x04\x66ile\x18\x02 \x01(\x0c\"\x17\n\x15ImportProfileResponse\"E\n\x15\x43orrectProfileRequest\x12\x0f\n\x07profile\x18\x01 \x01(\t\x12\x0c\n\x04word\x18\x02 \x01(\t\x12\r\n\x05\x61udio\x18\x03 \x01(\x0c\"\x18\n\x16\x43orrectProfileResponse\"S\n\x11\x45nrollWordRequest\x12\x0f\n\x07profile\x18\x01 \x01(\t\x12\x0c\n\x04word\x18\x02 \x01(\t\x12\r\n\x05takes\x18\x03 \x03(\x0c\x12\x10\n\x08phonemes\x18\x04 \x03(\t\"&\n\x12\x45nrollWordResponse\x12\x10\n\x08warnings\x18\x01 \x03(\t\"2\n\x11RemoveWordRequest\x12\x0f\n\x07profile\x18\x01 \x01(\t\x12\x0c\n\x04word\x18\x02 \x01(\t\"\x14\n\x12RemoveWordResponse2\xb3\x05\n\x08Profiles\x12I\n\x0cListProfiles\x12\x1b.avq.v1.ListProfilesRequest\x1a\x1c.avq.v1.ListProfilesResponse\x12I\n\x0cResetProfile\x12\x1b.avq.v1.ResetProfileRequest\x1a\x1c.avq.v1.ResetProfileResponse\x12L\n\rDeleteProfile\x12\x1c.avq.v1.DeleteProfileRequest\x1a\x1d.avq.v1.DeleteProfileResponse\x12L\n\rExportProfile\x12\x1c.avq.v1.ExportProfileRequest\x1a\x1d.avq.v1.ExportProfileResponse\x12L\n\rBackupProfile\x12\x1c.avq.v1.BackupProfileRequest\x1a\x1d.avq.v1.BackupProfileResponse\x12L\n\rImportProfile\x12\x1c.avq.v1.ImportProfileRequest\x1a\x1d.avq.v1.ImportProfileResponse\x12O\n\x0e\x43orrectProfile\x12\x1d.avq.v1.CorrectProfileRequest\x1a\x1e.avq.v1.CorrectProfileResponse\x12\x43\n\nEnrollWord\x12\x19.avq.v1.EnrollWordRequest\x1a\x1a.avq.v1.EnrollWordResponse\x12\x43\n\nRemoveWord\x12\x19.avq.v1.RemoveWordRequest\x1a\x1a.avq.v1.RemoveWordResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -49,18 +49,26 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_EXPORTPROFILEREQUEST']._serialized_end=388
   _globals['_EXPORTPROFILERESPONSE']._serialized_start=390
   _globals['_EXPORTPROFILERESPONSE']._serialized_end=428
-  _globals['_CORRECTPROFILEREQUEST']._serialized_start=430
-  _globals['_CORRECTPROFILEREQUEST']._serialized_end=499
-  _globals['_CORRECTPROFILERESPONSE']._serialized_start=501
-  _globals['_CORRECTPROFILERESPONSE']._serialized_end=525
-  _globals['_ENROLLWORDREQUEST']._serialized_start=527
-  _globals['_ENROLLWORDREQUEST']._serialized_end=610
-  _globals['_ENROLLWORDRESPONSE']._serialized_start=612
-  _globals['_ENROLLWORDRESPONSE']._serialized_end=650
-  _globals['_REMOVEWORDREQUEST']._serialized_start=652
-  _globals['_REMOVEWORDREQUEST']._serialized_end=702
-  _globals['_REMOVEWORDRESPONSE']._serialized_start=704
-  _globals['_REMOVEWORDRESPONSE']._serialized_end=724
-  _globals['_PROFILES']._serialized_start=727
-  _globals['_PROFILES']._serialized_end=1262
+  _globals['_BACKUPPROFILEREQUEST']._serialized_start=430
+  _globals['_BACKUPPROFILEREQUEST']._serialized_end=469
+  _globals['_BACKUPPROFILERESPONSE']._serialized_start=471
+  _globals['_BACKUPPROFILERESPONSE']._serialized_end=510
+  _globals['_IMPORTPROFILEREQUEST']._serialized_start=512
+  _globals['_IMPORTPROFILEREQUEST']._serialized_end=565
+  _globals['_IMPORTPROFILERESPONSE']._serialized_start=567
+  _globals['_IMPORTPROFILERESPONSE']._serialized_end=590
+  _globals['_CORRECTPROFILEREQUEST']._serialized_start=592
+  _globals['_CORRECTPROFILEREQUEST']._serialized_end=661
+  _globals['_CORRECTPROFILERESPONSE']._serialized_start=663
+  _globals['_CORRECTPROFILERESPONSE']._serialized_end=687
+  _globals['_ENROLLWORDREQUEST']._serialized_start=689
+  _globals['_ENROLLWORDREQUEST']._serialized_end=772
+  _globals['_ENROLLWORDRESPONSE']._serialized_start=774
+  _globals['_ENROLLWORDRESPONSE']._serialized_end=812
+  _globals['_REMOVEWORDREQUEST']._serialized_start=814
+  _globals['_REMOVEWORDREQUEST']._serialized_end=864
+  _globals['_REMOVEWORDRESPONSE']._serialized_start=866
+  _globals['_REMOVEWORDRESPONSE']._serialized_end=886
+  _globals['_PROFILES']._serialized_start=889
+  _globals['_PROFILES']._serialized_end=1580
 # @@protoc_insertion_point(module_scope)

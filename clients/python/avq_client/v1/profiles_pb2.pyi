@@ -183,6 +183,76 @@ class ExportProfileResponse(google.protobuf.message.Message):
 Global___ExportProfileResponse: typing_extensions.TypeAlias = ExportProfileResponse
 
 @typing.final
+class BackupProfileRequest(google.protobuf.message.Message):
+    """A profile to back up."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    PROFILE_FIELD_NUMBER: builtins.int
+    profile: builtins.str
+    """Its name."""
+    def __init__(
+        self,
+        *,
+        profile: builtins.str = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["profile", b"profile"]) -> None: ...
+
+Global___BackupProfileRequest: typing_extensions.TypeAlias = BackupProfileRequest
+
+@typing.final
+class BackupProfileResponse(google.protobuf.message.Message):
+    """A profile's backup."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    BACKUP_FIELD_NUMBER: builtins.int
+    backup: builtins.bytes
+    """It can exceed gRPC's default of 4 MiB."""
+    def __init__(
+        self,
+        *,
+        backup: builtins.bytes = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["backup", b"backup"]) -> None: ...
+
+Global___BackupProfileResponse: typing_extensions.TypeAlias = BackupProfileResponse
+
+@typing.final
+class ImportProfileRequest(google.protobuf.message.Message):
+    """A profile to start from a file."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    PROFILE_FIELD_NUMBER: builtins.int
+    FILE_FIELD_NUMBER: builtins.int
+    profile: builtins.str
+    """Its name."""
+    file: builtins.bytes
+    """A backup; or a model, whose words become the profile's own unless the served model has the same."""
+    def __init__(
+        self,
+        *,
+        profile: builtins.str = ...,
+        file: builtins.bytes = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["file", b"file", "profile", b"profile"]) -> None: ...
+
+Global___ImportProfileRequest: typing_extensions.TypeAlias = ImportProfileRequest
+
+@typing.final
+class ImportProfileResponse(google.protobuf.message.Message):
+    """The profile was started."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+
+Global___ImportProfileResponse: typing_extensions.TypeAlias = ImportProfileResponse
+
+@typing.final
 class CorrectProfileRequest(google.protobuf.message.Message):
     """A recording, and the word that it holds."""
 

@@ -27,7 +27,7 @@ if _version_not_supported:
 
 class ProfilesStub(object):
     """Manages profiles. A profile is what the service has learned of one speaker, microphone and
-    room, with any words of its own. It holds no audio.
+    room, with any words of its own. Only those keep band powers, of their takes.
 
     A token reaches only its own profiles. A change applies to streams opened after it, on every
     worker and replica. The statuses are those of avq.v1.Recognizer.
@@ -59,6 +59,16 @@ class ProfilesStub(object):
                 request_serializer=avq__client_dot_v1_dot_profiles__pb2.ExportProfileRequest.SerializeToString,
                 response_deserializer=avq__client_dot_v1_dot_profiles__pb2.ExportProfileResponse.FromString,
                 _registered_method=True)
+        self.BackupProfile = channel.unary_unary(
+                '/avq.v1.Profiles/BackupProfile',
+                request_serializer=avq__client_dot_v1_dot_profiles__pb2.BackupProfileRequest.SerializeToString,
+                response_deserializer=avq__client_dot_v1_dot_profiles__pb2.BackupProfileResponse.FromString,
+                _registered_method=True)
+        self.ImportProfile = channel.unary_unary(
+                '/avq.v1.Profiles/ImportProfile',
+                request_serializer=avq__client_dot_v1_dot_profiles__pb2.ImportProfileRequest.SerializeToString,
+                response_deserializer=avq__client_dot_v1_dot_profiles__pb2.ImportProfileResponse.FromString,
+                _registered_method=True)
         self.CorrectProfile = channel.unary_unary(
                 '/avq.v1.Profiles/CorrectProfile',
                 request_serializer=avq__client_dot_v1_dot_profiles__pb2.CorrectProfileRequest.SerializeToString,
@@ -78,7 +88,7 @@ class ProfilesStub(object):
 
 class ProfilesServicer(object):
     """Manages profiles. A profile is what the service has learned of one speaker, microphone and
-    room, with any words of its own. It holds no audio.
+    room, with any words of its own. Only those keep band powers, of their takes.
 
     A token reaches only its own profiles. A change applies to streams opened after it, on every
     worker and replica. The statuses are those of avq.v1.Recognizer.
@@ -107,6 +117,20 @@ class ProfilesServicer(object):
 
     def ExportProfile(self, request, context):
         """Gives the served model, with a profile applied, as an ordinary model file.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def BackupProfile(self, request, context):
+        """Gives all of a profile, with what it remembers, for ImportProfile.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ImportProfile(self, request, context):
+        """Starts a profile from a backup or an exported model. The name must be new.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -158,6 +182,16 @@ def add_ProfilesServicer_to_server(servicer, server):
                     request_deserializer=avq__client_dot_v1_dot_profiles__pb2.ExportProfileRequest.FromString,
                     response_serializer=avq__client_dot_v1_dot_profiles__pb2.ExportProfileResponse.SerializeToString,
             ),
+            'BackupProfile': grpc.unary_unary_rpc_method_handler(
+                    servicer.BackupProfile,
+                    request_deserializer=avq__client_dot_v1_dot_profiles__pb2.BackupProfileRequest.FromString,
+                    response_serializer=avq__client_dot_v1_dot_profiles__pb2.BackupProfileResponse.SerializeToString,
+            ),
+            'ImportProfile': grpc.unary_unary_rpc_method_handler(
+                    servicer.ImportProfile,
+                    request_deserializer=avq__client_dot_v1_dot_profiles__pb2.ImportProfileRequest.FromString,
+                    response_serializer=avq__client_dot_v1_dot_profiles__pb2.ImportProfileResponse.SerializeToString,
+            ),
             'CorrectProfile': grpc.unary_unary_rpc_method_handler(
                     servicer.CorrectProfile,
                     request_deserializer=avq__client_dot_v1_dot_profiles__pb2.CorrectProfileRequest.FromString,
@@ -183,7 +217,7 @@ def add_ProfilesServicer_to_server(servicer, server):
  # This class is part of an EXPERIMENTAL API.
 class Profiles(object):
     """Manages profiles. A profile is what the service has learned of one speaker, microphone and
-    room, with any words of its own. It holds no audio.
+    room, with any words of its own. Only those keep band powers, of their takes.
 
     A token reaches only its own profiles. A change applies to streams opened after it, on every
     worker and replica. The statuses are those of avq.v1.Recognizer.
@@ -287,6 +321,60 @@ class Profiles(object):
             '/avq.v1.Profiles/ExportProfile',
             avq__client_dot_v1_dot_profiles__pb2.ExportProfileRequest.SerializeToString,
             avq__client_dot_v1_dot_profiles__pb2.ExportProfileResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def BackupProfile(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/avq.v1.Profiles/BackupProfile',
+            avq__client_dot_v1_dot_profiles__pb2.BackupProfileRequest.SerializeToString,
+            avq__client_dot_v1_dot_profiles__pb2.BackupProfileResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ImportProfile(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/avq.v1.Profiles/ImportProfile',
+            avq__client_dot_v1_dot_profiles__pb2.ImportProfileRequest.SerializeToString,
+            avq__client_dot_v1_dot_profiles__pb2.ImportProfileResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -89,6 +89,38 @@ _ProfilesExportProfileType = typing_extensions.TypeVar(
     ],
 )
 
+_ProfilesBackupProfileType = typing_extensions.TypeVar(
+    '_ProfilesBackupProfileType',
+    grpc.UnaryUnaryMultiCallable[
+        avq_client.v1.profiles_pb2.BackupProfileRequest,
+        avq_client.v1.profiles_pb2.BackupProfileResponse,
+    ],
+    grpc.aio.UnaryUnaryMultiCallable[
+        avq_client.v1.profiles_pb2.BackupProfileRequest,
+        avq_client.v1.profiles_pb2.BackupProfileResponse,
+    ],
+    default=grpc.UnaryUnaryMultiCallable[
+        avq_client.v1.profiles_pb2.BackupProfileRequest,
+        avq_client.v1.profiles_pb2.BackupProfileResponse,
+    ],
+)
+
+_ProfilesImportProfileType = typing_extensions.TypeVar(
+    '_ProfilesImportProfileType',
+    grpc.UnaryUnaryMultiCallable[
+        avq_client.v1.profiles_pb2.ImportProfileRequest,
+        avq_client.v1.profiles_pb2.ImportProfileResponse,
+    ],
+    grpc.aio.UnaryUnaryMultiCallable[
+        avq_client.v1.profiles_pb2.ImportProfileRequest,
+        avq_client.v1.profiles_pb2.ImportProfileResponse,
+    ],
+    default=grpc.UnaryUnaryMultiCallable[
+        avq_client.v1.profiles_pb2.ImportProfileRequest,
+        avq_client.v1.profiles_pb2.ImportProfileResponse,
+    ],
+)
+
 _ProfilesCorrectProfileType = typing_extensions.TypeVar(
     '_ProfilesCorrectProfileType',
     grpc.UnaryUnaryMultiCallable[
@@ -137,9 +169,9 @@ _ProfilesRemoveWordType = typing_extensions.TypeVar(
     ],
 )
 
-class ProfilesStub(typing.Generic[_ProfilesListProfilesType, _ProfilesResetProfileType, _ProfilesDeleteProfileType, _ProfilesExportProfileType, _ProfilesCorrectProfileType, _ProfilesEnrollWordType, _ProfilesRemoveWordType]):
+class ProfilesStub(typing.Generic[_ProfilesListProfilesType, _ProfilesResetProfileType, _ProfilesDeleteProfileType, _ProfilesExportProfileType, _ProfilesBackupProfileType, _ProfilesImportProfileType, _ProfilesCorrectProfileType, _ProfilesEnrollWordType, _ProfilesRemoveWordType]):
     """Manages profiles. A profile is what the service has learned of one speaker, microphone and
-    room, with any words of its own. It holds no audio.
+    room, with any words of its own. Only those keep band powers, of their takes.
 
     A token reaches only its own profiles. A change applies to streams opened after it, on every
     worker and replica. The statuses are those of avq.v1.Recognizer.
@@ -162,6 +194,14 @@ class ProfilesStub(typing.Generic[_ProfilesListProfilesType, _ProfilesResetProfi
         grpc.UnaryUnaryMultiCallable[
             avq_client.v1.profiles_pb2.ExportProfileRequest,
             avq_client.v1.profiles_pb2.ExportProfileResponse,
+        ],
+        grpc.UnaryUnaryMultiCallable[
+            avq_client.v1.profiles_pb2.BackupProfileRequest,
+            avq_client.v1.profiles_pb2.BackupProfileResponse,
+        ],
+        grpc.UnaryUnaryMultiCallable[
+            avq_client.v1.profiles_pb2.ImportProfileRequest,
+            avq_client.v1.profiles_pb2.ImportProfileResponse,
         ],
         grpc.UnaryUnaryMultiCallable[
             avq_client.v1.profiles_pb2.CorrectProfileRequest,
@@ -196,6 +236,14 @@ class ProfilesStub(typing.Generic[_ProfilesListProfilesType, _ProfilesResetProfi
             avq_client.v1.profiles_pb2.ExportProfileResponse,
         ],
         grpc.aio.UnaryUnaryMultiCallable[
+            avq_client.v1.profiles_pb2.BackupProfileRequest,
+            avq_client.v1.profiles_pb2.BackupProfileResponse,
+        ],
+        grpc.aio.UnaryUnaryMultiCallable[
+            avq_client.v1.profiles_pb2.ImportProfileRequest,
+            avq_client.v1.profiles_pb2.ImportProfileResponse,
+        ],
+        grpc.aio.UnaryUnaryMultiCallable[
             avq_client.v1.profiles_pb2.CorrectProfileRequest,
             avq_client.v1.profiles_pb2.CorrectProfileResponse,
         ],
@@ -220,6 +268,12 @@ class ProfilesStub(typing.Generic[_ProfilesListProfilesType, _ProfilesResetProfi
 
     ExportProfile: _ProfilesExportProfileType
     """Gives the served model, with a profile applied, as an ordinary model file."""
+
+    BackupProfile: _ProfilesBackupProfileType
+    """Gives all of a profile, with what it remembers, for ImportProfile."""
+
+    ImportProfile: _ProfilesImportProfileType
+    """Starts a profile from a backup or an exported model. The name must be new."""
 
     CorrectProfile: _ProfilesCorrectProfileType
     """Learns, by a supervised step, from a recording whose word the caller knows. A live stream
@@ -252,6 +306,14 @@ ProfilesAsyncStub: typing_extensions.TypeAlias = ProfilesStub[
         avq_client.v1.profiles_pb2.ExportProfileResponse,
     ],
     grpc.aio.UnaryUnaryMultiCallable[
+        avq_client.v1.profiles_pb2.BackupProfileRequest,
+        avq_client.v1.profiles_pb2.BackupProfileResponse,
+    ],
+    grpc.aio.UnaryUnaryMultiCallable[
+        avq_client.v1.profiles_pb2.ImportProfileRequest,
+        avq_client.v1.profiles_pb2.ImportProfileResponse,
+    ],
+    grpc.aio.UnaryUnaryMultiCallable[
         avq_client.v1.profiles_pb2.CorrectProfileRequest,
         avq_client.v1.profiles_pb2.CorrectProfileResponse,
     ],
@@ -267,7 +329,7 @@ ProfilesAsyncStub: typing_extensions.TypeAlias = ProfilesStub[
 
 class ProfilesServicer(metaclass=abc.ABCMeta):
     """Manages profiles. A profile is what the service has learned of one speaker, microphone and
-    room, with any words of its own. It holds no audio.
+    room, with any words of its own. Only those keep band powers, of their takes.
 
     A token reaches only its own profiles. A change applies to streams opened after it, on every
     worker and replica. The statuses are those of avq.v1.Recognizer.
@@ -304,6 +366,22 @@ class ProfilesServicer(metaclass=abc.ABCMeta):
         context: _ServicerContext,
     ) -> typing.Union[avq_client.v1.profiles_pb2.ExportProfileResponse, collections.abc.Awaitable[avq_client.v1.profiles_pb2.ExportProfileResponse]]:
         """Gives the served model, with a profile applied, as an ordinary model file."""
+
+    @abc.abstractmethod
+    def BackupProfile(
+        self,
+        request: avq_client.v1.profiles_pb2.BackupProfileRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[avq_client.v1.profiles_pb2.BackupProfileResponse, collections.abc.Awaitable[avq_client.v1.profiles_pb2.BackupProfileResponse]]:
+        """Gives all of a profile, with what it remembers, for ImportProfile."""
+
+    @abc.abstractmethod
+    def ImportProfile(
+        self,
+        request: avq_client.v1.profiles_pb2.ImportProfileRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[avq_client.v1.profiles_pb2.ImportProfileResponse, collections.abc.Awaitable[avq_client.v1.profiles_pb2.ImportProfileResponse]]:
+        """Starts a profile from a backup or an exported model. The name must be new."""
 
     @abc.abstractmethod
     def CorrectProfile(

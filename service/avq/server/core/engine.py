@@ -42,7 +42,7 @@ def warm_recognizer(model: Model, settings: Settings) -> Recognizer:
 
 
 class Engine:
-    """What every protocol opens its streams on. It lives on one event loop."""
+    """Opens the streams of every protocol. It belongs to one event loop."""
 
     def __init__(self, recognizer: Recognizer, settings: Settings, metrics: Metrics) -> None:
         self.idle_seconds = settings.idle_seconds
@@ -95,7 +95,7 @@ class Engine:
             stack.callback(self._count_admitted, -1)
             known = None
             if profile:
-                known = await self.profiles.load(model, owner, profile, create=options.adapt)
+                known = await self.profiles.load(model, owner, profile, options)
             wanted = dataclasses.asdict(dataclasses.replace(options, rejections=True))
             stream = stack.enter_context(batcher.recognizer.stream(rate, profile=known, **wanted))
             if options.adapt:
@@ -139,6 +139,7 @@ class Engine:
             if session.live:
                 session.interrupt(UnavailableError(_STOPPING))
         await self._wait_until_empty(FINISH_SECONDS)
+        await self.profiles.close()
 
     def _admit(self) -> None:
         if self._stopping:

@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 from avq.adaptation.profile import Learning, Profile
 from avq.errors import AvqError
 from avq.model.model import Model
+from avq.recognition.options import Options
 from avq.recognition.stream import Stream
 from avq.server.core.metrics import Metrics
 from avq.server.errors import UnavailableError, status_name
@@ -43,8 +44,14 @@ class Profiles:
         loop = asyncio.get_running_loop()
         return await loop.run_in_executor(self._threads, operation, self.store, *arguments)
 
-    async def load(self, model: Model, owner: str, name: str, *, create: bool) -> Profile:
-        return await self.run(operations.load, model, owner, name, create)
+    async def load(self, model: Model, owner: str, name: str, options: Options) -> Profile:
+        """Return the profile for a stream with these options."""
+        return await self.run(
+            operations.load, model, owner, name, options.adapt, options.words or ()
+        )
+
+    async def close(self) -> None:
+        await asyncio.to_thread(self.store.close)
 
     @contextlib.asynccontextmanager
     async def keeping(
@@ -96,7 +103,7 @@ class Profiles:
         log.error("gave up saving a stream's learning")
 
     async def _save(self, key: tuple[Model, str, str], learning: Learning) -> bool:
-        """Return whether the matter is closed: saved, or past saving, as for a deleted profile."""
+        """Return False if the save should be tried again."""
         try:
             await self.run(operations.merge, *key, learning)
         except Exception as error:

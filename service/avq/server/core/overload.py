@@ -14,7 +14,7 @@ from time import monotonic
 from avq.server.core.metrics import Gauge
 
 OVERLOAD_DELAY_SECONDS = 0.015
-OVERLOAD_STREAMS = 50  # With fewer, a delay is the machine's, and refusing them would not mend it.
+OVERLOAD_STREAMS = 50  # With fewer, delays come from the machine, and refusing would not help.
 _PROBE_SECONDS = 0.02
 _RESTING_SECONDS = 0.1
 _PROBES = 11

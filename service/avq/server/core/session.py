@@ -135,7 +135,7 @@ class Session:
         return left >= 0
 
     def _reported(self, events: list[Event]) -> list[Event]:
-        """Count the events. Streams always give rejections, for this; few callers want them."""
+        """Count the events, and drop the rejections unless the caller asked for them."""
         for event in events:
             if isinstance(event, Word):
                 self._metrics.words.add()

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 from avq.audio.wire import Encoding
 from avq.errors import OptionError
 from avq.recognition.events import Candidate, Event, Rejection, Word
-from avq.recognition.options import Options
+from avq.recognition.options import Options, check_word_count
 from avq_client.v1 import recognizer_pb2 as wire
 
 _ENCODINGS: dict[int, Encoding] = {
@@ -30,6 +30,7 @@ def read_encoding(config: wire.StreamConfig) -> Encoding:
 
 
 def read_options(message: wire.Options) -> Options:
+    check_word_count(len(message.words))  # Before they are copied.
     given = {"sensitivity": message.sensitivity} if message.HasField("sensitivity") else {}
     return Options(
         mode=_read_enum("mode", message.mode, _MODES, wire.Mode.keys()),

@@ -23,6 +23,8 @@ class ProfileService:
             "ResetProfile": self._reset,
             "DeleteProfile": self._delete,
             "ExportProfile": self._export,
+            "BackupProfile": self._backup,
+            "ImportProfile": self._import,
             "CorrectProfile": self._correct,
             "EnrollWord": self._enroll,
             "RemoveWord": self._remove_word,
@@ -59,6 +61,19 @@ class ProfileService:
         return wire.ExportProfileResponse(
             model=await self._long(operations.export, call, request.profile)
         )
+
+    async def _backup(
+        self, request: wire.BackupProfileRequest, call: Call
+    ) -> wire.BackupProfileResponse:
+        return wire.BackupProfileResponse(
+            backup=await self._quick(operations.backup, call, request.profile)
+        )
+
+    async def _import(
+        self, request: wire.ImportProfileRequest, call: Call
+    ) -> wire.ImportProfileResponse:
+        await self._long(operations.restore, call, request.profile, request.file)
+        return wire.ImportProfileResponse()
 
     async def _correct(
         self, request: wire.CorrectProfileRequest, call: Call

@@ -13,6 +13,7 @@ from avq.arrays import Floats
 from avq.audio.files import AudioFile
 from avq.errors import LimitError, OptionError
 from avq.recognition.events import Event
+from avq.recognition.options import Options
 from avq.server.core.engine import Engine
 from avq.server.core.session import Session
 from avq.server.errors import IdleError
@@ -125,7 +126,7 @@ class RecognizerService:
         vocabulary = model.vocabulary
         if request.profile:
             profiles = self._engine.profiles
-            profile = await profiles.load(model, call.owner, request.profile, create=False)
+            profile = await profiles.load(model, call.owner, request.profile, Options())
             vocabulary = profile.vocabulary(model)
         return wire.GetModelResponse(
             vocabulary=vocabulary,

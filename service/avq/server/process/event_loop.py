@@ -24,7 +24,7 @@ def run(main: Coroutine[None, None, None]) -> None:
 
 
 class _Loop(uvloop.Loop):
-    """uvloop, which takes a seventh off gRPC's cost for each message, with one mend for gRPC.
+    """uvloop, which takes a seventh off gRPC's cost for each message, with one fix for gRPC.
 
     gRPC wakes the loop with a byte on a socket for each event. A turn handles all the events but
     reads one byte. Under load the socket fills, and from then on a turn brings a single event:

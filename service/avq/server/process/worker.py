@@ -45,7 +45,7 @@ log = logging.getLogger(__name__)
 
 
 class Worker:
-    """Warm when it is made, and listening inside `serving`."""
+    """It loads its kernels when it is made, and listens inside `serving`."""
 
     def __init__(
         self,
@@ -106,8 +106,8 @@ class Worker:
     ) -> grpc.aio.Server:
         """A server on this port with, so far, only the health service."""
         options = {**_GRPC_OPTIONS, "grpc.so_reuseport": int(self._settings.workers > 1)}
-        most_calls = self._settings.max_streams + MAX_OTHER_CALLS
-        server = grpc.aio.server(options=list(options.items()), maximum_concurrent_rpcs=most_calls)
+        max_calls = self._settings.max_streams + MAX_OTHER_CALLS
+        server = grpc.aio.server(options=list(options.items()), maximum_concurrent_rpcs=max_calls)
         health_pb2_grpc.add_HealthServicer_to_server(healthy, server)
         address = host_and_port(self._settings.host, port)
         try:

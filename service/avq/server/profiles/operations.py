@@ -1,35 +1,59 @@
 """What callers can do to their profiles. Every function blocks, and its arguments pickle."""
 
+import io
 from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from avq.adaptation.adapter import Adapter, export_model, fit_profile
+from avq.adaptation.migration import migrated
 from avq.adaptation.profile import Learning, Profile
+from avq.adaptation.profile_file import read_profile
 from avq.arrays import Floats
 from avq.audio.files import AudioFile
 from avq.audio.resample import resample
 from avq.enrollment.from_folders import likeness_warnings, take_warnings
 from avq.enrollment.takes import Take, TakeFinder
 from avq.enrollment.typed import typed_word
+from avq.enrollment.upgrade import upgraded
 from avq.enrollment.words import fit_words
-from avq.errors import AudioError, LimitError, OptionError
-from avq.model.file import model_bytes
+from avq.errors import AudioError, LimitError, ModelError, OptionError
+from avq.model.file import model_bytes, read_model
 from avq.model.model import Model
-from avq.model.words import StoredTake, word_name
+from avq.model.words import StoredTake, WordModel, word_name
+from avq.recognition.options import known_words
 from avq.server.errors import NotFoundError
-from avq.server.profiles.records import Summary, change, not_found, profile_name, summary
+from avq.server.profiles.records import (
+    Summary,
+    change,
+    new_generation,
+    not_found,
+    profile_name,
+    record_of,
+    summary,
+)
 from avq.server.profiles.store import Store
 
 MAX_TAKES = 50  # In one call.
 MAX_RECORDING_SECONDS = 60
 
 
-def load(store: Store, model: Model, owner: str, name: str, create: bool = False) -> Profile:
-    """Return a profile for `Recognizer.stream`. With `create`, a new name starts one."""
-    stored = change(store, model, owner, name, lambda profile: profile, create=create)
-    return fit_profile(stored, model)
+def load(
+    store: Store,
+    model: Model,
+    owner: str,
+    name: str,
+    create: bool = False,
+    words: Sequence[str] = (),
+) -> Profile:
+    """Return a profile for a stream that wants `words`. With `create`, a new name starts one."""
+
+    def checked(profile: Profile) -> Profile:
+        known_words(words, profile.vocabulary(model))  # A call that is refused creates nothing.
+        return profile
+
+    return fit_profile(change(store, model, owner, name, checked, create=create), model)
 
 
 def merge(store: Store, model: Model, owner: str, name: str, learning: Learning) -> None:
@@ -43,23 +67,53 @@ def merge(store: Store, model: Model, owner: str, name: str, learning: Learning)
 
 
 def summaries(store: Store, model: Model, owner: str) -> list[Summary]:
-    return [summary(name, label, model) for name, label in sorted(store.labels(owner).items())]
+    records = ((name, store.read(owner, name)) for name in sorted(store.names(owner)))
+    return [summary(name, record, model) for name, record in records if record]
 
 
 def reset(store: Store, model: Model, owner: str, name: str) -> None:
     """Forget what a profile has learned, and keep its own words."""
-    change(store, model, owner, name, lambda old: replace(Profile.blank(model), words=old.words))
+    change(store, model, owner, name, lambda old: replace(new_generation(model), words=old.words))
+    store.scrub()
 
 
 def delete(store: Store, model: Model, owner: str, name: str) -> None:
     """Remove a profile, even one that the model cannot use."""
     if not store.delete(owner, profile_name(name)):
         raise not_found(name)
+    store.scrub()
 
 
 def export(store: Store, model: Model, owner: str, name: str) -> bytes:
     """Return the file of a model that has the profile applied."""
     return model_bytes(export_model(model, load(store, model, owner, name)))
+
+
+def backup(store: Store, model: Model, owner: str, name: str) -> bytes:
+    """Return all of a profile as it is stored, even one that the model cannot use."""
+    if record := store.read(owner, profile_name(name)):
+        return record.data
+    raise not_found(name)
+
+
+def restore(store: Store, model: Model, owner: str, name: str, data: bytes) -> None:
+    """Start a profile from a backup, or from the words in which a model differs from `model`."""
+    try:
+        saved = migrated(read_profile(data), model)
+    except ModelError as refusal:
+        try:
+            words = upgraded(read_model(io.BytesIO(data)), model).words
+        except ModelError:
+            raise OptionError(
+                f"the file is neither a model nor a usable backup: {refusal}"
+            ) from None
+        saved, served = Profile.blank(model), {_sound_of(model, word) for word in model.words}
+        for word in words:
+            saved = saved if _sound_of(model, word) in served else saved.with_word(word)
+    profile = replace(saved, generation=new_generation(model).generation)
+    fit_profile(profile, model)  # Refuses now what no stream could use.
+    if not store.swap(owner, profile_name(name), None, record_of(profile)):
+        raise OptionError(f"the profile {name!r} exists: delete it first, or choose another name")
 
 
 def correct(store: Store, model: Model, owner: str, name: str, word: str, audio: bytes) -> None:
@@ -114,6 +168,12 @@ def remove_word(store: Store, model: Model, owner: str, name: str, word: str) ->
         return replace(profile, words=kept)
 
     change(store, model, owner, name, edit)
+    store.scrub()
+
+
+def _sound_of(model: Model, word: WordModel) -> str:
+    """A hash of a word's name and of all that decides how it is heard."""
+    return replace(model, words=(word,)).identity
 
 
 def _take(finder: TakeFinder, audio: bytes, title: str) -> Take:

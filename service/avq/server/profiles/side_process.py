@@ -34,7 +34,9 @@ class SideProcess:
         if self._idle_timer:
             self._idle_timer.cancel()
         if self._pool is None:
-            self._pool = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _step_aside)
+            self._pool = ProcessPoolExecutor(
+                1, multiprocessing.get_context("spawn"), _set_up_process
+            )
         pool = self._pool
         self._jobs += 1
         try:
@@ -54,7 +56,7 @@ class SideProcess:
         self._pool = None
 
 
-def _step_aside() -> None:
+def _set_up_process() -> None:
     """Yield the core to live streams, leave the signals to the worker, and end when it does."""
     os.nice(_NICENESS)
     signal.signal(signal.SIGINT, signal.SIG_IGN)

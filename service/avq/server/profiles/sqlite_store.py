@@ -5,7 +5,7 @@ import os
 import sqlite3
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from avq.model.editing import sole_writer
@@ -32,10 +32,10 @@ class SqliteStore(Store):
             row = database.execute(query, (owner, name)).fetchone()
         return Record(*row) if row else None
 
-    def labels(self, owner: str) -> dict[str, str]:
+    def names(self, owner: str) -> list[str]:
         with self._transaction() as database:
-            query = "SELECT name, label FROM profiles WHERE owner = ?"
-            return dict(database.execute(query, (owner,)))
+            rows = database.execute("SELECT name FROM profiles WHERE owner = ?", (owner,))
+            return [name for (name,) in rows]
 
     def swap(self, owner: str, name: str, expected: str | None, record: Record) -> bool:
         with self._transaction() as database:
@@ -55,7 +55,16 @@ class SqliteStore(Store):
             deletion = f"DELETE FROM profiles WHERE {_KEY}"
             return database.execute(deletion, (owner, name)).rowcount == 1
 
+    def scrub(self) -> None:
+        """Move the write-ahead log, which holds earlier versions, into the file, and empty it."""
+        with self._transaction() as database:
+            database.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+
     def close(self) -> None:
+        """Leave all profiles in the file itself, so that a copy of it is complete."""
+        if self._connection:
+            with suppress(UnavailableError):  # It was logged, and the log on disk loses nothing.
+                self.scrub()
         with self._lock:
             if self._connection:
                 self._connection.close()

@@ -11,7 +11,7 @@ MAX_PROFILES = 10_000  # For each owner.
 class Record(NamedTuple):
     """One version of a profile."""
 
-    label: str  # Enough to list the profile by. No two versions have the same.
+    label: str  # When it was written. No two versions have the same.
     data: bytes
 
 
@@ -29,8 +29,7 @@ class Store(ABC):
     def read(self, owner: str, name: str) -> Record | None: ...
 
     @abstractmethod
-    def labels(self, owner: str) -> dict[str, str]:
-        """Return the label of each of the owner's profiles, by name."""
+    def names(self, owner: str) -> list[str]: ...
 
     @abstractmethod
     def swap(self, owner: str, name: str, expected: str | None, record: Record) -> bool:
@@ -42,6 +41,10 @@ class Store(ABC):
     @abstractmethod
     def delete(self, owner: str, name: str) -> bool:
         """Remove a profile. Say whether there was one."""
+
+    @abstractmethod
+    def scrub(self) -> None:
+        """Leave no trace on disk of what has been overwritten or removed."""
 
     @abstractmethod
     def close(self) -> None: ...

@@ -5,15 +5,15 @@ request is one session of the engine, with the same limits and metrics as a gRPC
 """
 
 import asyncio
-import unicodedata
 from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import aclosing, asynccontextmanager, suppress
 from typing import Any, cast
 from urllib.parse import urlsplit
 
 from avq.errors import AudioError, AvqError, LimitError, OptionError
+from avq.model.words import word_name
 from avq.recognition.events import Event, Word
-from avq.recognition.options import Options
+from avq.recognition.options import Options, check_word_count
 from avq.server.core.engine import Engine
 from avq.server.core.session import MAX_CHUNK_BYTES, Session
 from avq.server.errors import IdleError, status_name
@@ -134,8 +134,9 @@ class _Conversation:
         names = request.get("names") or []
         if not (isinstance(names, list) and all(isinstance(name, str) for name in names)):
             raise OptionError("the names of a detect message must be a list of words")
+        check_word_count(len(names))
         # Home Assistant ignores a detection that is not spelt exactly as it asked.
-        as_asked = {unicodedata.normalize("NFC", name): name for name in names}
+        as_asked = {word_name(name): name for name in names}
         options = Options(mode="spot", words=tuple(as_asked) or None)
         context = request.get("context")
         detected = False

@@ -24,6 +24,9 @@ from models.recipe.recording import FRONT_END, STACK
 from models.recipe.teacher import TeacherVectors
 
 LOSS_WEIGHTS = {"imitation": 5.0, "phoneme": 0.4, "spelling": 0.2, "speech": 1.0, "word": 0.5}
+# The teacher gives a start that suits all languages, but its frames vary with the speaker. So
+# matching counts for more in the last part of training.
+_LATE_WEIGHTS, _LATE_SHARE = LOSS_WEIGHTS | {"imitation": 2.5, "word": 0.7}, 0.3
 _REFRESHED_PER_STEP = 6  # Recordings that get a new voice and room.
 _STEPS_PER_CHECKPOINT = 1000
 
@@ -77,6 +80,8 @@ def fit_encoder(
     source = _Draws(batches, teacher_vectors, np.random.default_rng(seed + done))
     draws = DataLoader(source, None, num_workers=1, collate_fn=tuple)
     for step, (inputs, labels) in zip(range(done, steps), draws, strict=False):
+        if step >= (1 - _LATE_SHARE) * steps:
+            objective.weights = _LATE_WEIGHTS
         outputs = network(torch.from_numpy(inputs).to(DEVICE))
         vectors = functional.normalize(outputs[:, VECTOR])
         total, terms = objective(vectors, labels, outputs[:, SPEECH:])

@@ -46,7 +46,7 @@ class Objective(nn.Module):
         super().__init__()
         self.phoneme, self.word = PhonemeLoss(dimensions), WordLoss()
         self.spelling = SpellingHead(dimensions)
-        self._weights = weights
+        self.weights = weights
 
     def forward(
         self, vectors: Tensor, labels: Labels, speech_log_odds: Tensor | None = None
@@ -63,7 +63,7 @@ class Objective(nn.Module):
         }
         if speech_log_odds is not None:
             terms["speech"] = speech_loss(speech_log_odds, targets)
-        total = torch.stack([self._weights[name] * term for name, term in terms.items()]).sum()
+        total = torch.stack([self.weights[name] * term for name, term in terms.items()]).sum()
         return total, {name: term.item() for name, term in terms.items()}
 
 

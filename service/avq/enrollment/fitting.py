@@ -36,8 +36,12 @@ def fit_in_space(
     method: Method,
     rng: np.random.Generator,
     progress: Callable[[int, int], None] = lambda done, total: None,
+    far: int = 0,
 ) -> list[WordModel]:
-    """Return the known words, with those in `takes` added or extended."""
+    """Return the known words, with those in `takes` added or extended.
+
+    `far` counts further counter-examples, which were left out for being like none of the words.
+    """
     if not takes:
         return list(known)
     words = {word.name: word for word in known}
@@ -55,7 +59,7 @@ def fit_in_space(
     fitted = list(words.values())
     if method == "lvq":
         fitted = tune(fitted, set(takes), examples, space, rng)
-    return raised_over(fitted, set(takes), examples, space)
+    return raised_over(fitted, set(takes), examples, space, far)
 
 
 def _extended(

@@ -7,6 +7,7 @@ import numpy as np
 
 from avq.arrays import Floats
 from avq.decoding.second_look import Reviewer, open_reviewer
+from avq.decoding.vocabulary import Vocabulary
 from avq.enrollment.fitting import Method, fit_in_space
 from avq.enrollment.takes import Take, TakeFinder
 from avq.enrollment.typed import typed_forms
@@ -15,7 +16,7 @@ from avq.model.words import LEVEL_MARGIN, WordModel, to_powers
 
 # Whisper needs some milliseconds for each, and more would change little.
 _MAX_TAKES, _MIN_TAKES_PER_WORD = 4000, 16
-_MAX_COUNTER_EXAMPLES = 2000
+_MAX_COUNTER_EXAMPLES = 3000
 
 
 def lacks_second_look(model: Model, word: WordModel) -> bool:
@@ -48,11 +49,11 @@ def with_second_looks(
             taught[word.name] = _seen_again(
                 reviewer, said, max(_MAX_TAKES // len(lacking), _MIN_TAKES_PER_WORD)
             )
-    others = _seen_again(reviewer, counter_examples, _MAX_COUNTER_EXAMPLES)
+    nearest = _nearest(model, counter_examples)
+    others = _seen_again(reviewer, nearest, len(nearest))
+    rng, far = np.random.default_rng(seed), len(counter_examples) - len(nearest)
     known = [form for form in forms.values() if form]
-    fitted = fit_in_space(
-        reviewer.space, known, taught, others, method, np.random.default_rng(seed)
-    )
+    fitted = fit_in_space(reviewer.space, known, taught, others, method, rng, far=far)
     forms = {form.name: replace(form, takes=(), take_count=0) for form in fitted}
     return replace(
         model, words=tuple(replace(w, second_look=forms.get(w.name)) for w in model.words)
@@ -65,6 +66,15 @@ def joint_frames(reviewer: Reviewer, take: Take) -> Floats:
     around = 2 * (take.margin + reviewer.context)
     powers = np.pad(to_powers(take.levels), ((around, around), (0, 0)))
     return reviewer.encode(take.frames, powers[LEVEL_MARGIN:-LEVEL_MARGIN])
+
+
+def _nearest(model: Model, counter_examples: Sequence[Take]) -> Sequence[Take]:
+    """Return those that the encoder finds likeliest to be words."""
+    if len(counter_examples) <= _MAX_COUNTER_EXAMPLES:
+        return counter_examples
+    vocabulary = Vocabulary(model.words, model.space)
+    ranked = sorted(counter_examples, key=lambda take: -vocabulary.log_odds(take.frames).max())
+    return ranked[:_MAX_COUNTER_EXAMPLES]
 
 
 def _seen_again(reviewer: Reviewer, takes: Sequence[Take], most: int) -> list[Take]:

@@ -46,7 +46,11 @@ def recorded_thresholds(
 
 
 def raised_over(
-    words: Sequence[WordModel], movable: set[str], examples: Sequence[Example], space: Space
+    words: Sequence[WordModel],
+    movable: set[str],
+    examples: Sequence[Example],
+    space: Space,
+    far: int,
 ) -> list[WordModel]:
     """Raise the thresholds that counter-examples would pass, but not over a word's own takes."""
     if all(name is not None for name, _ in examples):
@@ -55,7 +59,8 @@ def raised_over(
     firsts = np.searchsorted(vocabulary.word_of, np.arange(len(words)))
     log_odds = np.array([np.maximum.reduceat(vocabulary.log_odds(f), firsts) for _, f in examples])
     names = np.array([name for name, _ in examples], object)
-    others = np.quantile(log_odds[[name is None for name in names]], 1 - _TOLERATED_SHARE, axis=0)
+    near = log_odds[[name is None for name in names]]
+    others = np.quantile(near, max(1 - _TOLERATED_SHARE * (1 + far / len(near)), 0), axis=0)
     raised = []
     for index, word in enumerate(words):
         if word.name in movable:

@@ -31,7 +31,7 @@ from models.recipe.shipped import with_commands, wordless_model
 from models.recipe.whisper import Whisper, hub_weights
 
 ENCODER_STEPS = 34_000
-HEAD_BATCHES, HEAD_STEPS = 600, 2400
+HEAD_BATCHES, HEAD_STEPS = 600, 6000
 MIGRATION_STEPS = 6000
 _STEPS_PER_REPORT = 250
 

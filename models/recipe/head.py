@@ -20,7 +20,7 @@ from models.recipe.teacher import TeacherVectors, excerpt_frames
 from models.recipe.whisper import Whisper
 
 DIMENSIONS = 96
-LOSS_WEIGHTS = {"imitation": 4.0, "phoneme": 0.2, "spelling": 0.2, "word": 0.7}
+LOSS_WEIGHTS = {"imitation": 2.0, "phoneme": 0.1, "spelling": 0.2, "word": 1.0}
 _HIDDEN = 512
 _DROPOUT = 0.1
 _REFRESHED_PER_BATCH = 20

@@ -18,6 +18,7 @@ from avq.enrollment.tuning import Example
 from avq.model.model import Space
 from avq.model.words import WordModel
 
+_USUAL_LENGTH, _LENGTHS = 0.5, (0.3, 0.7)  # In seconds. Beyond these, the effect is not measured.
 _MANY_TAKES = 20
 _SAMPLE = 200
 _TOLERATED_SHARE = 0.01  # Of the counter-examples, for each word.
@@ -36,6 +37,9 @@ def recorded_thresholds(
     count = len(takes) / len(templates)
     agreement = (count * np.median(scores) ** 2 - 1 + rule.usual_agreement) / count
     threshold = rule.usual + rule.agreement_weight * (agreement - rule.usual_agreement)
+    # A short word is mostly edges, which vary more from take to take than its middle does.
+    seconds = np.clip(matcher.lengths.mean() * space.frame_seconds, *_LENGTHS)
+    threshold += rule.length_weight * np.log(seconds / _USUAL_LENGTH)
     if len(takes) == 1:
         threshold -= rule.lone_take_slack
     if len(takes) >= _MANY_TAKES:

@@ -60,6 +60,7 @@ class Thresholds(NamedTuple):
     usual_agreement: float  # which is the mean cosine between two speakers' takes.
     agreement_weight: float
     lone_take_slack: float  # One take's quirks are not averaged out, so everything scores lower.
+    length_weight: float  # For each factor of e by which a word outlasts half a second.
     shortness: float  # Over the root of its seconds: what a template adds beside the word's others.
     max_lowered: float  # For a word whose many takes show that it scores low.
     typed: float
@@ -162,7 +163,8 @@ FORMAT_1_CALIBRATION = Calibration(
     ),
     Thresholds(
         usual=0.762, usual_agreement=0.74, agreement_weight=0.27, lone_take_slack=0.03,
-        shortness=0.02**0.5, max_lowered=0.05, typed=0.65, odd_distance=0.85,
+        length_weight=0.0, shortness=0.02**0.5, max_lowered=0.05, typed=0.65,
+        odd_distance=0.85,
     ),
     Tuning(gain=0.02, margin=2.0, softness=1.5, hopeless=-12.0),
     Typing(drawl=1.8, hasty_pace=0.7, hasty_edge=0.3, max_phoneme=0.4),

@@ -24,6 +24,7 @@ SECTIONS = {
     for section in (
         speed_offline.file,
         speed_offline.library,
+        speed_offline.second_look,
         speed_offline.vocabulary,
         speed_server.streams,
         speed_server.formats,

@@ -13,7 +13,11 @@ import soundfile
 
 import avq
 from avq.arrays import Floats
+from avq.decoding.matcher import Matcher
+from avq.decoding.second_look import open_reviewer
+from avq.decoding.vocabulary import Vocabulary
 from avq.features.encoder import VECTOR
+from avq.features.stream import FrameEncoder
 from avq.recognition.recognizer import Recognizer
 from benchmarks.accuracy.tasks import RATE, transcript
 from benchmarks.datasets import load_clips
@@ -53,6 +57,9 @@ def library() -> Iterator[Figure]:
     seconds = len(samples) / RATE
     whole = cpu_seconds(lambda: recognizer.recognize(samples, RATE))
     yield _against_pocketsphinx("A whole recording through the library", seconds, whole, 20)
+    alone = avq.load(second_look=False)
+    whole = cpu_seconds(lambda: alone.recognize(samples, RATE))
+    yield _against_pocketsphinx("The same without the second look", seconds, whole, 20)
     chunks = np.split(samples, range(RATE // 50, len(samples), RATE // 50))
 
     def stream_all() -> None:
@@ -62,6 +69,23 @@ def library() -> Iterator[Figure]:
 
     lone = cpu_seconds(stream_all)
     yield _against_pocketsphinx("One stream through the library, 20 ms chunks", seconds, lone, 10)
+
+
+def second_look() -> Iterator[Figure]:
+    """One second of speech, matched as a stream would match a word that is in doubt."""
+    model = avq.load().model
+    always = replace(model.second_look, hopeless=-np.inf, safe=np.inf)
+    model = replace(model, second_look=always)
+    matcher = Matcher(Vocabulary(model.words, model.space), open_reviewer(model), spot=False)
+    encoder = FrameEncoder(model.encoder, with_powers=True)
+    (block,) = encoder.step([encoder.open()], [commands().samples[: 2 * RATE]])
+    matcher.look_back(len(block.frames))
+    matcher.follow(block)
+    frames = block.frames[: model.space.frames(1.0)]
+    if not matcher.match(0, frames):
+        raise SystemExit("the first second of the commands matches no word")
+    cost = 1000 * cpu_seconds(lambda: matcher.match(0, frames), repeats=101)
+    yield Figure("A second look at a one-second word", f"{cost:.1f} ms", "≤ 10 ms", cost <= 10)
 
 
 def vocabulary() -> Iterator[Figure]:

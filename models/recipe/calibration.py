@@ -8,9 +8,10 @@ from avq.model.calibration import FORMAT_1_CALIBRATION
 ENCODER = FORMAT_1_CALIBRATION.changed(
     thresholds={"usual": 0.768, "agreement_weight": 0.38, "length_weight": 0.07},
     tuning={"gain": 0.06},
+    spotting={"slack": 0.06},
 )
 SECOND_LOOK = ENCODER.changed(
-    thresholds={"usual": 0.685, "agreement_weight": 0.36, "length_weight": 0.07, "typed": 0.58},
-    spotting={"chance_score": 0.5},
+    thresholds={"usual": 0.714, "agreement_weight": 0.37, "length_weight": 0.06, "typed": 0.575},
+    spotting={"chance_score": 0.475, "slack": 0.1},
 )
-SECOND_LOOK_USE = {"share": 0.7, "hopeless": -6.0, "safe": 5.0, "context": 0.1}
+SECOND_LOOK_USE = {"share": 0.5, "hopeless": -6.0, "safe": 5.0, "context": 0.1, "max_dip": 0.14}

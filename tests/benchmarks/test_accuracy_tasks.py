@@ -8,11 +8,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from avq.evaluation.measures import ClipResult
+from avq.evaluation.measures import ClipResult, missed
 from avq.recognition.events import Candidate, Word
 from benchmarks.accuracy import tasks
 from benchmarks.datasets import DIGITS, Clip
-from benchmarks.peers.thresholds import best_thresholds, missed_at
+from benchmarks.peers.thresholds import fewest_missed
 
 
 def use_clips(monkeypatch, folders):
@@ -73,7 +73,9 @@ def test_a_peer_gets_the_best_thresholds_that_there_are(right, alarms, allowed):
         return sum(alarm.confidence >= thresholds[alarm.word] for alarm in alarms) <= allowed
 
     every = [{"a": a, "b": b} for a, b in product(range(8), repeat=2)]
-    chosen = best_thresholds(results, alarms, allowed)
-    assert is_allowed(chosen)
-    fewest = min(missed_at(results, each).count for each in every if is_allowed(each))
-    assert missed_at(results, chosen).count == fewest
+    fewest = min(
+        missed(clip.at_threshold(each[clip.word]) for clip in results).count
+        for each in every
+        if is_allowed(each)
+    )
+    assert fewest_missed(results, alarms, allowed).count == fewest

@@ -126,7 +126,7 @@ def test_inspect_shows_what_was_rejected_and_how_nearly(corpora, tmp_path):
         ("rejected", "left"),
         ("rejected", "stop"),
     ]
-    assert "S" in found[1]["phonemes"]
+    assert found[1]["phonemes"][-3:] == ["T", "AA", "P"]
 
 
 def test_inspect_draws_even_a_moment_of_silence(tmp_path):

@@ -53,6 +53,7 @@ def test_the_systemd_unit_is_valid_and_hardened(program, tmp_path):
 )
 def test_every_variable_is_an_option_of_the_server(name):
     options = set(re.findall(r"--([a-z-]+)", run(SCRIPTS / "avq-serve", "--help").stdout))
+    options.add("data")  # Every command reads AVQ_DATA, where `avq download` writes.
     lines = [line.partition("#")[0] for line in (DEPLOY / name).read_text().splitlines()]
     variables = re.findall(r"AVQ_(\w+)", "\n".join(lines))
     assert variables and {variable.lower().replace("_", "-") for variable in variables} <= options

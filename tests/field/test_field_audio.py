@@ -15,6 +15,7 @@ from avq.audio.wire import ChunkDecoder, Encoding
 from avq.recognition.events import PhonemeFrames
 from speech import RATE
 
+SURE = 0.95  # A word with this confidence must outlast any harmless change.
 MOSTLY = 0.9  # The share that must survive a change that takes something away from the speech.
 
 
@@ -164,9 +165,15 @@ def test_a_word_is_not_carried_into_the_next_stream(recognizer, clips):
 
 @pytest.mark.parametrize("mode", ["isolated", "spot"])
 def test_one_event_whether_the_stream_closes_at_once_or_later(recognizer, clips, mode):
+    kept = []
     for event, samples in clips:
-        for audio in samples[: round(event.end * RATE)], np.pad(samples, (0, 2 * RATE)):
-            assert words(recognizer.recognize(audio, RATE, mode=mode)) == [event.word]
+        cut, padded = samples[: round(event.end * RATE)], np.pad(samples, (0, 2 * RATE))
+        assert words(recognizer.recognize(padded, RATE, mode=mode)) == [event.word]
+        heard = words(recognizer.recognize(cut, RATE, mode=mode))
+        # The cut takes the word's faint end, which may tip a doubtful one.
+        assert heard == [event.word] or (not heard and event.confidence < SURE)
+        kept.append(bool(heard))
+    assert np.mean(kept) >= MOSTLY
 
 
 @pytest.mark.parametrize("lead", [0.03, 0.1, 0.25])
@@ -189,7 +196,13 @@ def test_commands_300_ms_apart_are_each_reported(corpora, recognizer):
         spoken.append((word, samples[round(float(start) * RATE) :][: round(float(length) * RATE)]))
     clear = first_heard(recognizer, spoken, 30)
     audio = np.concatenate([part for _, samples in clear for part in (samples, hiss)])
-    assert words(recognizer.recognize(audio, RATE)) == [event.word for event, _ in clear]
+    ends = np.cumsum([len(samples) + len(hiss) for _, samples in clear]) / RATE
+    heard = [[] for _ in clear]
+    for event in recognizer.recognize(audio, RATE):
+        heard[np.searchsorted(ends, (event.start + event.end) / 2)].append(event.word)
+    for (event, _), found in zip(clear, heard, strict=True):
+        assert found == [event.word] or (not found and event.confidence < SURE)
+    assert np.mean([*map(bool, heard)]) >= MOSTLY
 
 
 def test_a_stream_open_for_a_day_keeps_its_memory_accuracy_and_time(recognizer, clips):

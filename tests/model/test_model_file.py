@@ -100,7 +100,7 @@ def test_the_shipped_file_is_small_plain_and_complete():
     path = shipped_model_path()
     assert path.stat().st_size <= 2_000_000
     with np.load(path, allow_pickle=False) as arrays:
-        assert {arrays[name].dtype.kind for name in arrays} == {"f", "u"}
+        assert {arrays[name].dtype.kind for name in arrays} == {"f", "i", "u"}
     model = load_model()
     assert " ".join(model.vocabulary) == "yes no up down left right on off stop go"
     assert len(set(model.codebook.labels)) == 40

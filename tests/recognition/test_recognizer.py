@@ -1,6 +1,7 @@
 """The streaming recogniser, on the synthetic example, so that no corpus is needed."""
 
 import itertools
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ import avq
 from avq.audio.files import read_audio
 from avq.audio.resample import resample
 from avq.recognition.events import PhonemeFrames, Rejection, Word
+from avq.recognition.recognizer import Recognizer
 from avq_client.example import EXAMPLE_WORDS, example_path
 
 RATE = 16000
@@ -124,11 +126,13 @@ def test_a_word_right_after_talk_is_doubted_and_a_later_one_is_not(recognizer):
     spoken = EXAMPLE[round(word.start * RATE) : round(word.end * RATE)]
     talk = np.tile(spoken, 6)
 
-    def confidence(gap):
+    def confidence(gap, recognizer=recognizer):
         audio = np.concatenate([talk, np.zeros(round(gap * RATE)), spoken])
         return recognizer.recognize(audio, RATE, sensitivity=1)[-1].confidence
 
-    assert confidence(0.3) < confidence(0.7) < confidence(1.2) == pytest.approx(confidence(5))
+    lenient = recognizer.model.calibration.changed(penalties={"after_talk": 0})
+    unpenalised = confidence(1.2, Recognizer(replace(recognizer.model, calibration=lenient)))
+    assert confidence(0.3) < confidence(0.7) < confidence(1.2) == pytest.approx(unpenalised)
 
 
 @pytest.mark.parametrize(

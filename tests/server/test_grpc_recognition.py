@@ -29,6 +29,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import avq
+from avq.enrollment.takes import TakeFinder
 from avq.server.core.session import MAX_CHUNK_BYTES
 from avq.server.grpc.recognizer_service import MAX_FILE_SECONDS
 from avq_client.v1 import recognizer_pb2 as wire
@@ -150,7 +151,7 @@ def test_options(channel, speech):
 
 
 def test_spot_mode_needs_no_pause(channel, corpora):
-    word = avq.load().recognize(take := clear_take(corpora, "stop"), RATE)[0]
+    word = TakeFinder(avq.load().model).take(take := clear_take(corpora, "stop"))
     repeated = audio(pcm(np.tile(take[round(word.start * RATE) : round(word.end * RATE)], 4)))
     assert words(recognize(channel, config(), *repeated)) == []
     assert "stop" in words(recognize(channel, config(mode=wire.MODE_SPOT), *repeated))

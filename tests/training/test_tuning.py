@@ -17,7 +17,6 @@ from avq.features.encoder import unit_length
 from avq.model.file import load_model
 from avq.model.words import WordModel
 from avq.recognition.events import Candidate
-from avq.recognition.recognizer import Recognizer
 
 WORDLESS = replace(load_model(), words=(), second_look=None)
 SPACE = WORDLESS.space
@@ -49,29 +48,23 @@ def test_a_counter_example_pushes_only_the_words_being_taught():
     assert after[1] == pytest.approx(before[1], abs=0.01)
 
 
-def test_lvq_settles_close_contests_between_words_that_rhyme(corpora, monkeypatch):
-    def clips(part, word):
-        return [*map(read_audio, sorted((corpora / "commands-en" / part / word).iterdir())[:60])]
+def test_training_settles_contests_that_the_averages_lose(corpora, monkeypatch):
+    finder, takes = TakeFinder(WORDLESS), {}
+    for word in ("no", "go", "down", "on", "off", "up"):
+        paths = sorted((corpora / "commands-en" / "train" / word).iterdir())[:60]
+        takes[word] = [take for path in paths for take in finder.utterances(read_audio(path))]
 
-    finder, words = TakeFinder(WORDLESS), ("no", "go")
-    takes = {
-        word: [t for clip in clips("train", word) for t in finder.utterances(clip)]
-        for word in words
-    }
+    def lost():
+        vocabulary = Vocabulary(fit_words(WORDLESS, takes).words, SPACE)
+        return sum(
+            vocabulary.names[vocabulary.word_of[vocabulary.log_odds(take.frames).argmax()]] != word
+            for word, said in takes.items()
+            for take in said
+        )
 
-    def loss():
-        """How much the wrong one of the two is believed, on other speakers."""
-        recognizer, gaps = Recognizer(fit_words(WORDLESS, takes)), []
-        for word in words:
-            for clip in clips("dev", word):
-                for event in recognizer.recognize(clip, 16000, sensitivity=1.0)[:1]:
-                    odds = {c.word: c.confidence for c in (event, *event.alternatives)}
-                    gaps.append(np.log(odds[word] ** 2 / np.prod([*odds.values()])))
-        return np.logaddexp(0, -np.array(gaps)).mean()
-
-    tuned = loss()
+    tuned = lost()
     monkeypatch.setattr(fitting, "tune", lambda words, *_: words)
-    assert tuned < 0.9 * loss()
+    assert tuned < 0.75 * lost()
 
 
 def clip(said, heard, confidence):

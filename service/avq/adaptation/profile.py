@@ -34,7 +34,7 @@ class Profile:
 
     @classmethod
     def blank(cls, model: Model) -> Self:
-        require_learned(model, "adapt or have profiles")
+        require_learned(model, "use adaptation or profiles")
         dimensions, look = model.encoder.dimensions, model.second_look
         memory, shifts = new_memory(0, dimensions), Shifts.none(dimensions)
         return cls(

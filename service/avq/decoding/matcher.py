@@ -8,7 +8,6 @@ from avq.decoding.decoder import Match
 from avq.decoding.history import PowerHistory
 from avq.decoding.second_look import Reviewer
 from avq.decoding.vocabulary import Vocabulary, left_out_costs, thresholds
-from avq.dtw.match import trace
 from avq.features.stream import Block
 
 _CLOSE_RIVAL = 0.05  # A runner-up with this much confidence leaves even a strong match in doubt.
@@ -61,7 +60,7 @@ class Matcher:
         for word, own in zip(words, places, strict=True):
             log_odds[own] = before = match.log_odds[own]
             if form := word.second_look:
-                scores = [trace(template, joint, *costs).score for template in form.templates]
+                scores = self.reviewer.scores(word, joint, costs)
                 margin = np.subtract(scores, thresholds(word, form, space, self.spot)).max()
                 after = (
                     before - before.max() + space.calibration.scoring.sharpness * margin - penalty

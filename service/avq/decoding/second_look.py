@@ -4,12 +4,16 @@ import math
 
 import numpy as np
 
-from avq.arrays import Floats
+from avq.arrays import Floats, Seconds
+from avq.dtw.match import trace
 from avq.features.bands import FINE_BANDS
 from avq.features.encoder import SPEECH, VECTOR, unit_length
 from avq.features.whisper import Dense, Whisper
 from avq.model.model import Model
 from avq.model.whisper_file import installed_whisper
+from avq.model.words import MANY_TAKES, WordModel
+
+_SOUND: Seconds = 0.1  # About one phoneme.
 
 
 class Reviewer:
@@ -34,6 +38,24 @@ class Reviewer:
         return np.hstack(
             [side_by_side(frames[:, VECTOR], vectors, self.look.share), frames[:, SPEECH:]]
         )
+
+    def scores(self, word: WordModel, joint: Floats, costs: tuple[Floats, Floats]) -> list[float]:
+        """Return the DTW score of each template of the word's second look.
+
+        In a mean over the whole word one wrong sound hardly shows, as in "tree" for "three". So the
+        worst sound costs extra, unless many takes have shown where the threshold belongs.
+        """
+        assert word.second_look
+        scores = []
+        for template in word.second_look.templates:
+            score, path, _ = trace(template, joint, *costs)
+            if len(path) and word.take_count < MANY_TAKES:
+                cosines = np.einsum("fd,fd->f", template, joint[path, VECTOR])
+                width = min(self.space.frames(_SOUND), len(path))
+                worst = float(np.convolve(cosines, np.ones(width), "valid").min()) / width
+                score -= max(score - worst - self.look.max_dip, 0)
+            scores.append(score)
+        return scores
 
     def warm_up(self, frames: Floats) -> None:
         """Read the weights and load the kernels, so that no stream waits for them."""

@@ -34,27 +34,32 @@ def with_second_looks(
 ) -> Model:
     """Give words the second looks that they lack, if its network is there.
 
-    A word that is not in `takes` is made from the takes that it has stored.
+    A word that is not in `takes` is made from the takes that it has stored. One that is, and has a
+    second look already, is extended.
     """
     lacking = [word for word in model.words if lacks_second_look(model, word)]
-    if not lacking or not (reviewer := open_reviewer(model)):
+    recorded = {name for name, said in takes.items() if all(t.levels is not None for t in said)}
+    extended = [word for word in model.words if word.second_look and word.name in recorded]
+    if not (lacking or extended) or not (reviewer := open_reviewer(model)):
         return model
     finder, forms = TakeFinder(model), {word.name: word.second_look for word in model.words}
-    taught = {}
+    most = max(_MAX_TAKES // len(lacking + extended), _MIN_TAKES_PER_WORD)
+    taught = {word.name: _seen_again(reviewer, takes[word.name], most) for word in extended}
+    for word in extended:
+        assert word.second_look
+        forms[word.name] = replace(word.second_look, take_count=word.take_count)
     for word in lacking:
         forms[word.name] = (
             typed_forms(model, word.name, word.phonemes).second_look if word.phonemes else None
         )
         if said := takes.get(word.name) or [*map(finder.restore, word.takes)]:
-            taught[word.name] = _seen_again(
-                reviewer, said, max(_MAX_TAKES // len(lacking), _MIN_TAKES_PER_WORD)
-            )
+            taught[word.name] = _seen_again(reviewer, said, most)
     nearest = _nearest(model, counter_examples)
     others = _seen_again(reviewer, nearest, len(nearest))
     rng, far = np.random.default_rng(seed), len(counter_examples) - len(nearest)
     known = [form for form in forms.values() if form]
     fitted = fit_in_space(reviewer.space, known, taught, others, method, rng, far=far)
-    forms = {form.name: replace(form, takes=(), take_count=0) for form in fitted}
+    forms = {form.name: replace(form, takes=(), take_count=0, personal=()) for form in fitted}
     return replace(
         model, words=tuple(replace(w, second_look=forms.get(w.name)) for w in model.words)
     )

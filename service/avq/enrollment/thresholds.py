@@ -16,10 +16,9 @@ from avq.dtw.match import Templates
 from avq.enrollment.takes import as_utterance
 from avq.enrollment.tuning import Example
 from avq.model.model import Space
-from avq.model.words import WordModel
+from avq.model.words import MANY_TAKES, WordModel
 
 _USUAL_LENGTH, _LENGTHS = 0.5, (0.3, 0.7)  # In seconds. Beyond these, the effect is not measured.
-_MANY_TAKES = 20
 _SAMPLE = 200
 _TOLERATED_SHARE = 0.01  # Of the counter-examples, for each word.
 _MAX_LOST = 0.05  # Of a word's own takes, since counter-examples may hold the word by mistake.
@@ -42,7 +41,7 @@ def recorded_thresholds(
     threshold += rule.length_weight * np.log(seconds / _USUAL_LENGTH)
     if len(takes) == 1:
         threshold -= rule.lone_take_slack
-    if len(takes) >= _MANY_TAKES:
+    if len(takes) >= MANY_TAKES:
         threshold = np.quantile(scores, _MAX_LOST).clip(threshold - rule.max_lowered, threshold)
     # Of a word's templates, the shorter ones are the easier to match by chance.
     shortness = rule.shortness / np.sqrt(matcher.lengths * space.frame_seconds)

@@ -54,7 +54,9 @@ def fit_words(
     finder, rng = TakeFinder(base), np.random.default_rng(seed)
     others = [take for samples in counter_examples for take in finder.utterances(samples)]
     words = fit_in_space(base.space, base.words, taught, others, method, rng, progress)
-    new = {name: said for name, said in taught.items() if name not in base.vocabulary}
+    # A word that was fitted afresh has lost its second look, and is rebuilt from all its takes.
+    afresh = {word.name for word in words if word.name in base.vocabulary and not word.second_look}
+    new = {name: said for name, said in taught.items() if name not in afresh}
     model = with_second_looks(replace(base, words=tuple(words)), new, others, method, seed)
     progress(1, 1)
     return model

@@ -91,6 +91,7 @@ class SecondLook:
     hopeless: float  # A candidate is in doubt if the encoder gives it log-odds above this
     safe: float  # and below this.
     context: Seconds  # That Whisper hears on each side of the frames that are matched.
+    max_dip: float  # Of score: how far one sound may match worse than the whole word, at no cost.
     calibration: Calibration
     spelling: Spelling  # Of the head's vectors alone.
 
@@ -163,7 +164,8 @@ class Model:
         if self.calibration != FORMAT_1_CALIBRATION:
             parts += self.calibration
         if look := self.second_look:
-            parts += [int(look.identity[:6], 16), look.hopeless, look.safe, *look.calibration]
+            parts += [int(look.identity[:6], 16), look.hopeless, look.safe, look.max_dip]
+            parts += look.calibration
         return short_hash(
             repr((self.encoder.identity, self.codebook.labels, self.vocabulary)), parts
         )

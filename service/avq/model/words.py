@@ -13,6 +13,7 @@ from avq.features.bands import FINE_BANDS
 
 MAX_NAME_CHARACTERS = 200
 MAX_TEMPLATES = 8  # For each word.
+MANY_TAKES = 20  # Enough to show how low the scores of a word really go.
 MAX_TEMPLATE_FRAMES = 500
 USUAL_SENSITIVITY = 0.5
 

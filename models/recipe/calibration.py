@@ -14,4 +14,4 @@ SECOND_LOOK = ENCODER.changed(
     thresholds={"usual": 0.714, "agreement_weight": 0.37, "length_weight": 0.06, "typed": 0.575},
     spotting={"chance_score": 0.475, "slack": 0.1},
 )
-SECOND_LOOK_USE = {"share": 0.5, "hopeless": -6.0, "safe": 5.0, "context": 0.1, "max_dip": 0.14}
+SECOND_LOOK_USE = {"share": 0.5, "hopeless": -6.0, "safe": 2.0, "context": 0.1, "max_dip": 0.14}

@@ -23,7 +23,7 @@ _HIDDEN = (320, 320)
 _RECORDINGS = 16_000
 _BATCH = 1024
 _PIECE_FRAMES = 50  # Sentences are cut up, since words are stored without their surroundings.
-_SLACK = 0.02
+_SLACK = 0.01  # More would miss fewer of the words, and accept more others.
 
 
 def fit_migration(

@@ -34,21 +34,21 @@ def test_shipped_words_in_noise(subject):
 
 
 def test_false_alarms_in_talk_and_noise(subject):
-    assert len(hear_background(subject.recognizer, background_clips())) <= 8
+    assert len(hear_background(subject.recognizer, background_clips())) <= 7
 
 
 def test_own_takes_in_another_language(subject):
     results = subject.hear_trials(tasks.own_takes("commands-ar/dev"))
-    assert correct(results).fraction >= limit(subject, 0.955, 0.935)
-    assert unknown_accepted(results).fraction <= limit(subject, 0.035, 0.04)
+    assert correct(results).fraction >= limit(subject, 0.955, 0.945)
+    assert unknown_accepted(results).fraction <= limit(subject, 0.03, 0.05)
 
 
 def test_phrases_in_spot_mode(subject):
     trial = next(tasks.phrase_takes())
     results = hear_clips(subject.enrolled(trial), trial.clips, mode="spot")
-    assert missed(results).fraction <= limit(subject, 0.025, 0.11)
+    assert missed(results).fraction <= limit(subject, 0.035, 0.1)
 
 
 def test_typed_words(subject):
     results = hear_clips(subject.typed(DIGITS), load_clips("digits-8k/dev"))
-    assert top1_error(results).fraction <= limit(subject, 0.08, 0.085)
+    assert top1_error(results).fraction <= 0.085

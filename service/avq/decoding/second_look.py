@@ -46,14 +46,17 @@ class Reviewer:
         worst sound costs extra, unless many takes have shown where the threshold belongs.
         """
         assert word.second_look
+        # The gaps inside a phrase are no sounds, and vary freely.
+        clear = np.clip(joint[:, SPEECH] / self.space.calibration.scoring.clear_speech, 0, 1)
         scores = []
         for template in word.second_look.templates:
             score, path, _ = trace(template, joint, *costs)
             if len(path) and word.take_count < MANY_TAKES:
                 cosines = np.einsum("fd,fd->f", template, joint[path, VECTOR])
+                dips = (score - cosines) * clear[path]
                 width = min(self.space.frames(_SOUND), len(path))
-                worst = float(np.convolve(cosines, np.ones(width), "valid").min()) / width
-                score -= max(score - worst - self.look.max_dip, 0)
+                worst = float(np.convolve(dips, np.ones(width), "valid").max()) / width
+                score -= max(worst - self.look.max_dip, 0)
             scores.append(score)
         return scores
 

@@ -117,14 +117,14 @@ class FrameEncoder:
         self._step(
             self._plan, self._network, self._tile, self._streams, jobs, samples, frames, powers
         )
-        ends, blocks, frame, power = jobs.tolist(), [], 0, 0
+        ends = jobs.tolist()
+        if len(chunks) == 1:  # A lone stream's chunk takes microseconds, so the loop would show.
+            return [Block(samples, frames[: ends[0]], powers[: ends[1]])]
+        blocks, frame, power = [], 0, 0
         for job, chunk in enumerate(chunks):
             frame_end, power_end = ends[job], ends[len(chunks) + job]
-            own = powers[power:power_end]
             # A stream holds on to its powers, and must not hold the other streams' with them.
-            blocks.append(
-                Block(chunk, frames[frame:frame_end], own.copy() if len(chunks) > 1 else own)
-            )
+            blocks.append(Block(chunk, frames[frame:frame_end], powers[power:power_end].copy()))
             frame, power = frame_end, power_end
         return blocks
 

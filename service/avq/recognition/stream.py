@@ -10,7 +10,7 @@ from avq.arrays import Floats, Seconds
 from avq.audio.samples import Mixer
 from avq.decoding.decoder import Decoder
 from avq.errors import OptionError
-from avq.features.stream import FrameEncoder
+from avq.features.stream import Block, FrameEncoder
 from avq.recognition.events import Event
 from avq.recognition.reporter import Reporter
 
@@ -24,14 +24,9 @@ def step(
     encoder: FrameEncoder, streams: Sequence["Stream"], chunks: Sequence[Floats]
 ) -> list[list[Event]]:
     """Resample each stream's chunk, encode them all at once, decode each, and report."""
-    slots, samples = [], []
-    for stream, chunk in zip(streams, chunks, strict=True):
-        slots.append(stream._open_slot())
-        samples.append(stream._reporter.clock.feed(chunk))
-    return [
-        stream._reporter.report(block, stream._decoder.decode(block))
-        for stream, block in zip(streams, encoder.step(slots, samples), strict=True)
-    ]
+    slots = [stream._open_slot() for stream in streams]
+    samples = [s._reporter.clock.feed(chunk) for s, chunk in zip(streams, chunks, strict=True)]
+    return [*map(Stream._hear, streams, encoder.step(slots, samples))]
 
 
 class Stream:
@@ -59,11 +54,11 @@ class Stream:
 
     def feed(self, audio: ArrayLike) -> list[Event]:
         """Take (samples,) or (samples, channels) of any number type. Return what they decide."""
-        samples, size = self._mixer.mix(audio), _SLICE_SECONDS * self._reporter.clock.rate
-        events = []
-        for start in range(0, len(samples) or 1, size):
-            events += step(self._encoder, (self,), (samples[start : start + size],))[0]
-        return events
+        slot, clock, samples = self._open_slot(), self._reporter.clock, self._mixer.mix(audio)
+        if len(samples) > (size := _SLICE_SECONDS * clock.rate):
+            slices = (samples[start : start + size] for start in range(0, len(samples), size))
+            return [event for part in slices for event in self.feed(part)]
+        return self._hear(*self._encoder.step((slot,), (clock.feed(samples),)))
 
     def finish(self) -> list[Event]:
         """End the stream, which counts as a pause, and return its last events."""
@@ -71,8 +66,7 @@ class Stream:
         held = reporter.clock.finish()
         (last,) = encoder.step([slot], [np.concatenate([held, encoder.padding(slot, len(held))])])
         # The silence that brings out the last frames is no part of the caller's audio.
-        last = last._replace(samples=held[:0])
-        events = reporter.report(last, self._decoder.decode(last))
+        events = self._hear(last._replace(samples=held[:0]))
         (pause,) = encoder.step([slot], [reporter.final_pause()])
         events += reporter.decide(self._decoder.decode(pause._replace(samples=held[:0])))
         events += reporter.decide(self._decoder.finish())
@@ -102,6 +96,9 @@ class Stream:
 
     def __del__(self) -> None:
         self.close()
+
+    def _hear(self, block: Block) -> list[Event]:
+        return self._reporter.report(block, self._decoder.decode(block))
 
     def _open_slot(self) -> int:
         if self._slot is None:

@@ -15,7 +15,6 @@ from avq.audio.wire import ChunkDecoder, Encoding
 from avq.recognition.events import PhonemeFrames
 from speech import RATE
 
-SURE = 0.95  # A word with this confidence must outlast any harmless change.
 MOSTLY = 0.9  # The share that must survive a change that takes something away from the speech.
 
 
@@ -31,18 +30,32 @@ def clips(corpora, recognizer):
     These tests ask what the form of the audio changes. They do not choose by confidence, which
     would leave out the very clips that a change could tip.
     """
+    return three_of_each(corpora, recognizer, first_heard)
+
+
+def three_of_each(corpora, recognizer, choose):
     found = []
     for word in recognizer.vocabulary:
         paths = sorted((corpora / "commands-en" / "dev" / word).iterdir())[::12]
-        found += first_heard(recognizer, [(word, read_audio(path)) for path in paths], 3)
+        found += choose(recognizer, [(word, read_audio(path)) for path in paths], 3)
     return found
 
 
 def first_heard(recognizer, spoken, count):
     heard = [(recognizer.recognize(samples, RATE), word, samples) for word, samples in spoken]
     right = [(events[0], samples) for events, word, samples in heard if words(events) == [word]]
-    assert len(right) >= count
+    assert len(right) >= (count or 0)
     return right[:count]
+
+
+def clearest(recognizer, spoken, count):
+    right = first_heard(recognizer, spoken, count=None)
+    assert len(right) >= count
+    return sorted(right, key=lambda clip: -clip[0].confidence)[:count]
+
+
+# Where a change touches the word itself, every clear word must survive, and most of any others.
+clear_and_any = pytest.mark.parametrize(("choose", "share"), [(clearest, 1), (first_heard, MOSTLY)])
 
 
 def words(events):
@@ -164,16 +177,18 @@ def test_a_word_is_not_carried_into_the_next_stream(recognizer, clips):
 
 
 @pytest.mark.parametrize("mode", ["isolated", "spot"])
-def test_one_event_whether_the_stream_closes_at_once_or_later(recognizer, clips, mode):
+@clear_and_any
+def test_one_event_whether_the_stream_closes_at_once_or_later(
+    corpora, recognizer, mode, choose, share
+):
     kept = []
-    for event, samples in clips:
+    for event, samples in three_of_each(corpora, recognizer, choose):
         cut, padded = samples[: round(event.end * RATE)], np.pad(samples, (0, 2 * RATE))
         assert words(recognizer.recognize(padded, RATE, mode=mode)) == [event.word]
         heard = words(recognizer.recognize(cut, RATE, mode=mode))
-        # The cut takes the word's faint end, which may tip a doubtful one.
-        assert heard == [event.word] or (not heard and event.confidence < SURE)
+        assert heard in ([event.word], [])
         kept.append(bool(heard))
-    assert np.mean(kept) >= MOSTLY
+    assert np.mean(kept) >= share
 
 
 @pytest.mark.parametrize("lead", [0.03, 0.1, 0.25])
@@ -187,22 +202,23 @@ def test_a_soft_onset_after_a_click(recognizer, clips, lead):
         assert words(recognizer.recognize(audio, RATE)) == [event.word]
 
 
-def test_commands_300_ms_apart_are_each_reported(corpora, recognizer):
+@clear_and_any
+def test_commands_300_ms_apart_are_each_reported(corpora, recognizer, choose, share):
     lines = (corpora / "commands-en" / "dev.ctm").read_text().splitlines()[::13]
     hiss = np.random.default_rng(0).normal(0, 1e-4, round(0.3 * RATE))
     spoken = []
     for name, _, start, length, word in map(str.split, lines):
         samples = read_audio(corpora / "commands-en" / "dev" / f"{name}.opus")
         spoken.append((word, samples[round(float(start) * RATE) :][: round(float(length) * RATE)]))
-    clear = first_heard(recognizer, spoken, 30)
+    clear = choose(recognizer, spoken, 30)
     audio = np.concatenate([part for _, samples in clear for part in (samples, hiss)])
     ends = np.cumsum([len(samples) + len(hiss) for _, samples in clear]) / RATE
     heard = [[] for _ in clear]
     for event in recognizer.recognize(audio, RATE):
         heard[np.searchsorted(ends, (event.start + event.end) / 2)].append(event.word)
     for (event, _), found in zip(clear, heard, strict=True):
-        assert found == [event.word] or (not found and event.confidence < SURE)
-    assert np.mean([*map(bool, heard)]) >= MOSTLY
+        assert found in ([event.word], [])
+    assert np.mean([*map(bool, heard)]) >= share
 
 
 def test_a_stream_open_for_a_day_keeps_its_memory_accuracy_and_time(recognizer, clips):

@@ -9,15 +9,22 @@ import fnmatch
 import os
 import sys
 import time
+from collections.abc import Iterator
 from pathlib import Path
 
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 from avq.datasets.corpora import find_corpora
 from avq.errors import AvqError
-from benchmarks.accuracy.rows import ROWS, run_avq
+from benchmarks.accuracy.figures import Row
+from benchmarks.accuracy.room_rows import ROOMS
+from benchmarks.accuracy.rows import WORDS, run_avq
+from benchmarks.accuracy.sentence_rows import SENTENCES
 from benchmarks.accuracy.subject import Subject
 from benchmarks.report import DOCS, markdown_table, replace_section
+
+TABLES = {"words": WORDS, "rooms": ROOMS, "sentences": SENTENCES}
+ROWS = WORDS | ROOMS | SENTENCES
 
 
 def main() -> None:
@@ -38,32 +45,42 @@ def main() -> None:
         parser.error("--write-docs needs every row, on the shipped model")
 
     looks = [look for look in ("with", "without") if args.only in (None, look)]
-    subjects, lines = [Subject(args.model, second_look=look == "with") for look in looks], []
-    for name, row in ROWS.items():
-        if not _matches(name, args.rows or ["*"]) or _matches(name, args.skip):
-            continue
-        started = time.process_time()
-        columns = [list(row.measure(subject)) for subject in subjects]
-        print(f"{name}: {time.process_time() - started:.1f} s of CPU", file=sys.stderr)
-        for index, figures in enumerate(zip(*columns, strict=True)):
-            case, figure = "" if index else f"{row.title} (`{name}`)", figures[0]
-            texts = [each.text for each in figures]
-            lines.append(
-                [case, figure.measure, texts[0], figure.target, figure.verdict, *texts[1:]]
-            )
-            if figure.hint:
-                print(f"{name}, {figure.measure}: {figure.hint}", file=sys.stderr)
-            if args.errors:
-                for error in figure.errors:
-                    print(f"{name}, {figure.measure}: {error}")
-
+    subjects = [Subject(args.model, second_look=look == "with") for look in looks]
     header = ["Case", "Measure", "avq", "Target", "Met", "Without the second look"]
-    table = markdown_table(header[: 4 + len(looks)], lines)
-    report = f"{table}\n\nMeasured on model `{subjects[0].model.identity}`."
-    print(report)
+    for section, table in TABLES.items():
+        chosen = (
+            n for n in table if _matches(n, args.rows or ["*"]) and not _matches(n, args.skip)
+        )
+        if lines := [
+            line for name in chosen for line in _lines(name, table[name], subjects, args.errors)
+        ]:
+            text = markdown_table(header[: 4 + len(looks)], lines)
+            report = f"{text}\n\nMeasured on model `{subjects[0].model.identity}`."
+            print(report, flush=True)
+            if args.write_docs:
+                replace_section(DOCS / "accuracy.md", section, report)
     if args.write_docs:
-        replace_section(DOCS / "accuracy.md", "accuracy", report)
         _draw_examples()
+
+
+def _lines(name: str, row: Row, subjects: list[Subject], errors: bool) -> Iterator[list[str]]:
+    started = time.process_time()
+    columns = [list(row.measure(subject)) for subject in subjects]
+    print(f"{name}: {time.process_time() - started:.1f} s of CPU", file=sys.stderr)
+    for index, (figure, *others) in enumerate(zip(*columns, strict=True)):
+        case = "" if index else f"{row.title} (`{name}`)"
+        yield [
+            case,
+            figure.measure,
+            figure.text,
+            figure.target,
+            figure.verdict,
+            *(o.text for o in others),
+        ]
+        if figure.hint:
+            print(f"{name}, {figure.measure}: {figure.hint}", file=sys.stderr)
+        for error in figure.errors if errors else ():
+            print(f"{name}, {figure.measure}: {error}")
 
 
 def _draw_examples() -> None:

@@ -1,12 +1,11 @@
-"""The rows of the accuracy table: what each measures, and its target."""
+"""The rows for lone words and phrases: what each measures, and its target."""
 
 import subprocess
 import sys
 import tempfile
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -16,84 +15,39 @@ from avq.datasets.corpora import find_corpora
 from avq.evaluation import measures as evaluation
 from avq.evaluation.measures import ClipResult, Rate
 from avq.recognition.events import PhonemeFrames
-from avq.recognition.recognizer import Recognizer
 from benchmarks.accuracy import tasks
-from benchmarks.accuracy.subject import Subject, hear_background, hear_clips, hear_stream
-from benchmarks.datasets import DIGITS, background_clips, load_clips, long_background
+from benchmarks.accuracy.figures import Figure, Table, false_alarms, others_accepted, rate_of
+from benchmarks.accuracy.subject import Subject, hear_clips, hear_stream
+from benchmarks.datasets import DIGITS, load_clips
 
 LATENCY_CHUNK_SECONDS = 0.02
 
-
-@dataclass(frozen=True)
-class Figure:
-    measure: str
-    value: float
-    text: str
-    unit: str
-    at_most: float | None = None
-    at_least: float | None = None
-    errors: Sequence[str] = ()
-    hint: str = ""
-
-    @property
-    def target(self) -> str:
-        if self.at_most is not None:
-            return f"≤ {self.at_most:g}{self.unit}"
-        return "" if self.at_least is None else f"≥ {self.at_least:g}{self.unit}"
-
-    @property
-    def verdict(self) -> str:
-        if self.at_most is not None:
-            return "yes" if self.value <= self.at_most else "**no**"
-        if self.at_least is not None:
-            return "yes" if self.value >= self.at_least else "**no**"
-        return ""
-
-
-Measure = Callable[[Subject], Iterator[Figure]]
-
-
-@dataclass(frozen=True)
-class Row:
-    title: str
-    measure: Measure
-
-
-ROWS: dict[str, Row] = {}
-
-
-def row(name: str, title: str) -> Callable[[Measure], None]:
-    return lambda measure: ROWS.update({name: Row(title, measure)})
+WORDS = Table()
+row = WORDS.row
 
 
 @row("commands", "Shipped words, commands-en")
 def _(subject: Subject) -> Iterator[Figure]:
     results = hear_clips(subject.recognizer, load_clips("commands-en/dev"))
-    yield _rate(evaluation.top1_error, results, at_most=2)
-    yield _rate(evaluation.correct, results, at_least=95)
-    yield _others_accepted(results, at_most=2.5)
-    yield from _false_alarms([subject.recognizer], "isolated", results, at_most=0.5)
+    yield rate_of(evaluation.top1_error, results, at_most=2)
+    yield rate_of(evaluation.correct, results, at_least=95)
+    yield others_accepted(results, at_most=2.5)
+    yield from false_alarms([subject.recognizer], "isolated", results, at_most=0.5)
 
 
 @row("noise", "The same as one stream, in noise at 10 dB SNR")
 def _(subject: Subject) -> Iterator[Figure]:
-    results = hear_stream(subject.recognizer, tasks.noisy_stream())
-    yield _rate(evaluation.correct, results, at_least=90)
-    yield _rate(evaluation.unknown_accepted, results)
+    return _stream(subject, tasks.noisy_stream(), 90)
 
 
 @row("telephone", "The same as one stream, through 8 kHz µ-law")
 def _(subject: Subject) -> Iterator[Figure]:
-    results = hear_stream(subject.recognizer, tasks.telephone_stream())
-    yield _rate(evaluation.correct, results, at_least=93)
-    yield _rate(evaluation.unknown_accepted, results)
+    return _stream(subject, tasks.telephone_stream(), 93)
 
 
 @row("rooms", "The same as one stream, in `rooms/dev`")
 def _(subject: Subject) -> Iterator[Figure]:
-    results = hear_stream(subject.recognizer, tasks.room_stream())
-    yield _rate(evaluation.correct, results, at_least=93)
-    yield _rate(evaluation.unknown_accepted, results)
+    return _stream(subject, tasks.room_stream(), 93)
 
 
 @row("latency", "The same as one quiet stream, in 20 ms chunks")
@@ -112,7 +66,7 @@ def _(subject: Subject) -> Iterator[Figure]:
         if spoken and word.word == results[index].word:
             word_end = recording.starts[index] + spoken[0][1]
             delays.append((1000 * (fed / recording.rate - word_end), results[index].name))
-    yield _rate(evaluation.correct, results)
+    yield rate_of(evaluation.correct, results)
     for measure, percentile, target in ("median", 50, 300), ("95th percentile", 95, 400):
         value = float(np.percentile([delay for delay, _ in delays] or [np.inf], percentile))
         late = [f"{name}: {delay:.0f} ms" for delay, name in sorted(delays) if delay > target]
@@ -188,31 +142,31 @@ def _(subject: Subject) -> Iterator[Figure]:
 def _(subject: Subject) -> Iterator[Figure]:
     trials = [(subject.enrolled(trial), trial.clips) for trial in tasks.phrase_takes()]
     results = [result for trial in trials for result in hear_clips(*trial, mode="spot")]
-    yield _rate(evaluation.missed, results, at_most=4)
-    yield from _false_alarms([recognizer for recognizer, _ in trials], "spot", results, at_most=0.3)
+    yield rate_of(evaluation.missed, results, at_most=4)
+    yield from false_alarms([recognizer for recognizer, _ in trials], "spot", results, at_most=0.3)
 
 
 @row("typed-commands", "Typed words, commands-en")
 def _(subject: Subject) -> Iterator[Figure]:
     results = hear_clips(subject.typed(tasks.COMMANDS), load_clips("commands-en/dev"))
-    yield _rate(evaluation.top1_error, results, at_most=8.5)
-    yield _rate(evaluation.correct, results)
-    yield _rate(evaluation.unknown_accepted, results)
+    yield rate_of(evaluation.top1_error, results, at_most=8.5)
+    yield rate_of(evaluation.correct, results)
+    yield rate_of(evaluation.unknown_accepted, results)
 
 
 @row("typed-digits", "Typed words, digits-8k")
 def _(subject: Subject) -> Iterator[Figure]:
     results = hear_clips(subject.typed(DIGITS), load_clips("digits-8k/dev"))
-    yield _rate(evaluation.top1_error, results, at_most=5)
-    yield _rate(evaluation.correct, results)
+    yield rate_of(evaluation.top1_error, results, at_most=5)
+    yield rate_of(evaluation.correct, results)
 
 
 @row("typed-phrases", "Typed phrases, phrases-en, `spot` mode")
 def _(subject: Subject) -> Iterator[Figure]:
     recognizer = subject.typed(tasks.PHRASES)
     results = hear_clips(recognizer, load_clips("phrases-en/dev"), mode="spot")
-    yield _rate(evaluation.missed, results, at_most=4)
-    yield from _false_alarms([recognizer], "spot", results, at_most=0.3)
+    yield rate_of(evaluation.missed, results, at_most=4)
+    yield from false_alarms([recognizer], "spot", results, at_most=0.3)
 
 
 @row("timed-enroll", "Ten Arabic digits from 3 takes each, by command")
@@ -240,69 +194,23 @@ def _(subject: Subject) -> Iterator[Figure]:
         results = hear_clips(
             avq.load(model, second_look=subject.second_look), load_clips("commands-ar/dev")
         )
-    yield _rate(evaluation.top1_error, results, at_most=1)
-    yield _rate(evaluation.correct, results)
+    yield rate_of(evaluation.top1_error, results, at_most=1)
+    yield rate_of(evaluation.correct, results)
     yield _seconds("time", seconds, at_most=60)
+
+
+def _stream(subject: Subject, recording: tasks.Recording, correct: float) -> Iterator[Figure]:
+    results = hear_stream(subject.recognizer, recording)
+    yield rate_of(evaluation.correct, results, at_least=correct)
+    yield rate_of(evaluation.unknown_accepted, results)
 
 
 def _few_shot(
     results: list[ClipResult], correct: float, others: float, top1: float | None = None
 ) -> Iterator[Figure]:
-    yield _rate(evaluation.top1_error, results, at_most=top1)
-    yield _rate(evaluation.correct, results, at_least=correct)
-    yield _others_accepted(results, at_most=others)
-
-
-def _rate(
-    measure: Callable[[Iterable[ClipResult]], Rate],
-    results: list[ClipResult],
-    at_most: float | None = None,
-    at_least: float | None = None,
-) -> Figure:
-    rate = measure(results)
-    failure = Rate(0, 1) if measure is evaluation.correct else Rate(1, 1)
-    errors = [
-        f"{clip.name}: {', '.join(f'{c.word} {c.confidence:.2f}' for c in clip.candidates) or '-'}"
-        for clip in results
-        if measure([clip]) == failure
-    ]
-    value = 100 * rate.count / rate.total
-    return Figure(f"`{measure.__name__}`", value, str(rate), "%", at_most, at_least, errors)
-
-
-def _others_accepted(results: list[ClipResult], at_most: float) -> Figure:
-    others = [clip.best.confidence if clip.best else 0 for clip in results if clip.word is None]
-    figure = _rate(evaluation.unknown_accepted, results, at_most)
-    return replace(figure, hint=_trade_off(others, len(others) * at_most / 100, results))
-
-
-def _trade_off(false_accepts: list[float], allowed: float, results: list[ClipResult]) -> str:
-    """Tells a badly placed threshold from words that no threshold would separate."""
-    if len(false_accepts) <= allowed:
-        return ""
-    threshold = float(np.nextafter(sorted(false_accepts, reverse=True)[int(allowed)], 2))
-    missed = evaluation.missed(clip.at_threshold(threshold) for clip in results)
-    return f"a confidence over {threshold:.6g} would meet the target, and miss {missed}"
-
-
-def _false_alarms(
-    recognizers: Sequence[Recognizer], mode: str, results: list[ClipResult], at_most: float
-) -> Iterator[Figure]:
-    clips = long_background()
-    alarms = [alarm for each in recognizers for alarm in hear_background(each, clips, mode)]
-    hours = len(recognizers) * sum(clip.seconds for clip in clips) / 3600
-    errors = [
-        f"{clip.label}/{clip.path.stem} at {word.start:.2f}: {word.word} {word.confidence:.2f} for "
-        + repr(" ".join(w for a, b, w in tasks.transcript(clip) if a < word.end and word.start < b))
-        for clip, word in sorted(alarms, key=lambda alarm: -alarm[1].confidence)
-    ]
-    text = f"{len(alarms) / hours:.2f} ({len(alarms)} in {hours:.1f} h)"
-    hint = _trade_off([word.confidence for _, word in alarms], at_most * hours, results)
-    yield Figure("false alarms an hour", len(alarms) / hours, text, "", at_most, None, errors, hint)
-    english = set(background_clips())
-    count = sum(clip in english for clip, _ in alarms)
-    hours = len(recognizers) * sum(clip.seconds for clip in english) / 3600
-    yield Figure("of those, in `speech-en` and `noise`", count, f"{count} in {hours:.1f} h", "")
+    yield rate_of(evaluation.top1_error, results, at_most=top1)
+    yield rate_of(evaluation.correct, results, at_least=correct)
+    yield others_accepted(results, at_most=others)
 
 
 def _seconds(measure: str, seconds: float, at_most: float) -> Figure:

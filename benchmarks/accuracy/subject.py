@@ -1,12 +1,13 @@
 """avq as the subject of the accuracy tasks: taught and heard through its public calls."""
 
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from avq.arrays import Floats
 from avq.audio.resample import resample
-from avq.enrollment.takes import TakeFinder
+from avq.enrollment.takes import Take, TakeFinder
 from avq.enrollment.typed import typed_word
 from avq.enrollment.words import fit_words
 from avq.errors import AudioError, OptionError
@@ -33,26 +34,37 @@ class Subject:
         )
         self._finder = TakeFinder(self.model)
 
-    def enrolled(self, trial: Trial) -> Recognizer:
-        takes: dict[str, list] = {word: [] for word in trial.takes}
-        for word, clips in trial.takes.items():
-            for clip in clips:
+    def enrolled(self, trial: Trial, *, beside_own: bool = False) -> Recognizer:
+        """With `beside_own`, the model keeps the words that it has."""
+        audio = {
+            word: [resample(clip.samples, clip.rate, self._finder.rate) for clip in clips]
+            for word, clips in trial.takes.items()
+        }
+        return self.taught(audio, beside_own=beside_own)
+
+    def taught(
+        self, audio: Mapping[str, Iterable[Floats]], *, beside_own: bool = False
+    ) -> Recognizer:
+        takes: dict[str, list[Take]] = {word: [] for word in audio}
+        for word, recordings in audio.items():
+            for samples in recordings:
                 try:
-                    takes[word].append(
-                        self._finder.take(resample(clip.samples, clip.rate, self._finder.rate))
-                    )
+                    takes[word].append(self._finder.take(samples))
                 except AudioError as error:  # As in `avq train`, the other takes must do.
-                    print(f"{clip.path}: {error}", file=sys.stderr)
-        return Recognizer(fit_words(self._wordless, takes))
+                    print(f"a take of {word}: {error}", file=sys.stderr)
+        base = self.model if beside_own else self._wordless
+        return Recognizer(fit_words(base, takes), second_look=self.second_look)
 
     def hear_trials(self, trials: Iterable[Trial]) -> list[ClipResult]:
         return [r for trial in trials for r in hear_clips(self.enrolled(trial), trial.clips)]
 
-    def typed(self, words: Iterable[str]) -> Recognizer:
-        model = self._wordless
+    def typed(
+        self, words: Iterable[str], phonemes: Sequence[str] = (), *, beside_own: bool = False
+    ) -> Recognizer:
+        model = self.model if beside_own else self._wordless
         for word in words:
-            model = model.with_word(typed_word(model, word))
-        return Recognizer(model)
+            model = model.with_word(typed_word(model, word, phonemes))
+        return Recognizer(model, second_look=self.second_look)
 
 
 def hear_clips(

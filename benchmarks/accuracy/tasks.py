@@ -43,8 +43,8 @@ class Trial:
 
 def own_takes(folder: str, count: int = 3, words: Sequence[str] = DIGITS) -> Iterator[Trial]:
     """Each speaker teaches the words by their first takes, and then says everything else."""
-    for clips in _by_speaker(folder).values():
-        takes = {word: _of_word(clips, word)[:count] for word in words}
+    for clips in by_speaker(folder).values():
+        takes = {word: of_word(clips, word)[:count] for word in words}
         yield Trial(takes, _without(clips, takes))
 
 
@@ -52,15 +52,15 @@ def others_takes(
     folder: str, count: int = 5, draws: int = DRAWS, words: Sequence[str] = DIGITS
 ) -> Iterator[Trial]:
     """Each speaker is heard with words taught by the others, who give takes in turn."""
-    speakers = _by_speaker(folder)
+    speakers = by_speaker(folder)
     for seed in range(draws):
         random = np.random.default_rng(seed)
         for heard, clips in speakers.items():
             others = [speaker for speaker in speakers if speaker != heard]
             takes = {}
             for word in words:
-                pools = [_shuffled(_of_word(speakers[other], word), random) for other in others]
-                turns = zip(*_shuffled(pools, random), strict=False)
+                pools = [shuffled(of_word(speakers[other], word), random) for other in others]
+                turns = zip(*shuffled(pools, random), strict=False)
                 takes[word] = [clip for turn in turns for clip in turn][:count]
             yield Trial(takes, clips)
 
@@ -70,7 +70,7 @@ def phrase_takes(count: int = 5, draws: int = DRAWS) -> Iterator[Trial]:
     clips = load_clips("phrases-en/dev")
     for seed in range(draws):
         random = np.random.default_rng(seed)
-        takes = {word: _shuffled(_of_word(clips, word), random)[:count] for word in PHRASES}
+        takes = {word: shuffled(of_word(clips, word), random)[:count] for word in PHRASES}
         yield Trial(takes, _without(clips, takes))
 
 
@@ -111,30 +111,34 @@ def clip_result(clip: Clip, vocabulary: Iterable[str], events: Iterable) -> Clip
 
 
 def quiet_stream() -> Recording:
-    return _joined(_shuffled(load_clips("commands-en/dev"), np.random.default_rng(0)))
+    return _joined(shuffled(load_clips("commands-en/dev"), np.random.default_rng(0)))
 
 
 def noisy_stream(snr_decibels: float = 10) -> Recording:
     """Every word at one level, over all the noise recordings in turn, each at one lower level."""
     random = np.random.default_rng(0)
     level = 0.05
-    clips = _shuffled(load_clips("commands-en/dev"), random)
-    speech = _joined([replace(c, samples=c.samples * (level / _speech_level(c))) for c in clips])
+    clips = shuffled(load_clips("commands-en/dev"), random)
+    speech = _joined(
+        [replace(c, samples=c.samples * (level / speech_level(c.samples))) for c in clips]
+    )
     noises = [clip.samples / clip.samples.std() for clip in load_clips("noise/dev")]
-    noise = np.resize(np.concatenate(_shuffled(noises, random)), len(speech.samples))
+    noise = np.resize(np.concatenate(shuffled(noises, random)), len(speech.samples))
     return replace(speech, samples=speech.samples + noise * (level * 10 ** (-snr_decibels / 20)))
 
 
 def room_stream() -> Recording:
     """Every clip in one of the measured rooms, in turn. Each keeps half a second of its echo."""
-    rooms, clips = load_clips("rooms/dev"), []
-    for clip, room in zip(quiet_stream().clips, cycle(rooms)):
-        direct = int(np.argmax(np.abs(room.samples) > np.abs(room.samples).max() / 3))
-        response = room.samples[max(direct - 32, 0) :] / np.linalg.norm(room.samples)
-        size = len(clip.samples) + len(response)
-        heard = np.fft.irfft(np.fft.rfft(clip.samples, size) * np.fft.rfft(response, size), size)
-        clips.append(replace(clip, samples=heard[: len(clip.samples) + round(GAP * RATE)]))
-    return _joined(clips)
+    pairs = zip(quiet_stream().clips, cycle(load_clips("rooms/dev")))
+    return _joined([replace(clip, samples=in_room(clip.samples, room)) for clip, room in pairs])
+
+
+def in_room(samples: Floats, room: Clip) -> Floats:
+    direct = int(np.argmax(np.abs(room.samples) > np.abs(room.samples).max() / 3))
+    response = room.samples[max(direct - 32, 0) :] / np.linalg.norm(room.samples)
+    size = len(samples) + len(response)
+    heard = np.fft.irfft(np.fft.rfft(samples, size) * np.fft.rfft(response, size), size)
+    return heard[: len(samples) + round(GAP * RATE)]
 
 
 def telephone_stream() -> Recording:
@@ -169,20 +173,20 @@ def _joined(clips: list[Clip]) -> Recording:
     return Recording(clips, starts.tolist(), samples)
 
 
-def _speech_level(clip: Clip) -> float:
-    energy = np.cumsum(np.square(clip.samples - clip.samples.mean()), dtype=np.float64)
-    span = round(WORD_SECONDS * clip.rate)
+def speech_level(samples: Floats) -> float:
+    span = round(WORD_SECONDS * RATE)
+    energy = np.cumsum(np.square(np.pad(samples - samples.mean(), span)), dtype=np.float64)
     return float(np.sqrt((energy[span:] - energy[:-span]).max() / span))
 
 
-def _by_speaker(folder: str) -> dict[str, list[Clip]]:
+def by_speaker(folder: str) -> dict[str, list[Clip]]:
     speakers: dict[str, list[Clip]] = {}
     for clip in load_clips(folder):
         speakers.setdefault(clip.speaker, []).append(clip)
     return speakers
 
 
-def _of_word(clips: list[Clip], word: str) -> list[Clip]:
+def of_word(clips: list[Clip], word: str) -> list[Clip]:
     return [clip for clip in clips if clip.label == word]
 
 
@@ -190,5 +194,5 @@ def _without(clips: list[Clip], takes: dict[str, list[Clip]]) -> list[Clip]:
     return [clip for clip in clips if clip not in takes.get(clip.label, ())]
 
 
-def _shuffled(items: Sequence, random: np.random.Generator) -> list:
+def shuffled(items: Sequence, random: np.random.Generator) -> list:
     return [items[index] for index in random.permutation(len(items))]

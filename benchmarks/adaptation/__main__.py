@@ -22,12 +22,13 @@ from benchmarks.adaptation.trials import (
     SHIPPED,
     Player,
     digit_users,
+    nine_digit_users,
     shipped_users,
     typed_users,
 )
 from benchmarks.report import DOCS, replace_section
 
-PARTS = ("gain", "harm", "ablation", "spot", "channel-words", "channel-phonemes", "cost")
+PARTS = ("gain", "harm", "rhymes", "ablation", "spot", "channel-words", "channel-phonemes", "cost")
 
 
 def main() -> None:
@@ -61,6 +62,9 @@ def main() -> None:
     measures = {
         "gain": gain,
         "harm": lambda: words.harm_table(player, {**users(), SHIPPED: shipped_users(subject)}),
+        "rhymes": lambda: words.rhyme_table(
+            player, {name: nine_digit_users(subject, folder) for name, folder in SETS.items()}
+        ),
         "ablation": lambda: words.ablation_table(player, users()),
         "spot": lambda: words.spot_table(subject, player),
         "channel-words": lambda: channels.word_table(subject, player),

@@ -16,6 +16,8 @@ from benchmarks.accuracy.tasks import COMMANDS, RATE, Trial, clip_result, others
 from benchmarks.datasets import DIGITS, Clip, background_clips, load_clips
 
 SETS = {"digits-8k": "digits-8k/dev", "Arabic digits": "commands-ar/dev"}
+# The digits that are most often taken for another, when they are not enrolled themselves.
+NEAR_RHYMES = {"digits-8k/dev": ("eight", "nine"), "commands-ar/dev": ("six", "nine")}
 SHIPPED = "shipped model"
 
 
@@ -96,6 +98,20 @@ def digit_users(subject: Subject, folder: str) -> list[User]:
         _digit_user(subject.enrolled(trial), trial, trials[number - 1], number)
         for number, trial in enumerate(trials)
     ]
+
+
+def nine_digit_users(subject: Subject, folder: str) -> list[User]:
+    """Each speaker, twice with nine digits. Their other word is a tenth that rhymes with one."""
+    users = []
+    for number, trial in enumerate(others_takes(folder, draws=1)):
+        said = shuffled([clip for clip in trial.clips if clip.label in DIGITS], number)
+        for tenth in NEAR_RHYMES[folder]:
+            takes = {word: clips for word, clips in trial.takes.items() if word != tenth}
+            commands, others = (
+                [c for c in said if (c.label == tenth) is own] for own in (False, True)
+            )
+            users.append(User(subject.enrolled(Trial(takes, [])), commands, others, []))
+    return users
 
 
 def typed_users(subject: Subject, users: Sequence[User]) -> list[User]:

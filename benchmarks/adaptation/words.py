@@ -70,6 +70,30 @@ def change_of_speaker(user: User, _: int) -> tuple[list[Clip], list[Clip]]:
     return user.stranger[:100], user.commands + user.other_words
 
 
+def only_the_rhyme(user: User, _: int) -> tuple[list[Clip], list[Clip]]:
+    heard = user.other_words[::2]
+    return list(islice(cycle(heard), LESSON)), user.commands + user.other_words[1::2]
+
+
+def rhyme_among_commands(user: User, number: int) -> tuple[list[Clip], list[Clip]]:
+    heard = shuffled([*user.commands[:LESSON], *islice(cycle(user.other_words[::2]), 15)], number)
+    return heard, user.commands[LESSON:] + user.other_words[1::2]
+
+
+def rhyme_table(player: Player, users: Users) -> str:
+    lessons = {
+        "the tenth digit, 50 times": only_the_rhyme,
+        "15 times among 50 commands": rhyme_among_commands,
+    }
+    rows = []
+    for title, lesson in lessons.items():
+        for index, (name, group) in enumerate(users.items()):
+            before, after = player.compare(group, lesson)
+            met = yes_or_no(rise(before, after, 1) <= 1)
+            rows.append(["" if index else title, name, before.accepted, after.accepted, met])
+    return markdown_table(["After", "Words", "The tenth accepted without", "With", "Met"], rows)
+
+
 def gain_table(player: Player, users: Users) -> str:
     rows = []
     for name, group in users.items():

@@ -8,6 +8,8 @@ import soxr
 from pocketsphinx import Decoder
 
 from avq.arrays import Floats, Hertz
+from avq.decoding.graph import NO_WORD
+from avq.grammar.compiled import CompiledGrammar
 
 RATE = 16_000
 FRAME_SECONDS = 0.01
@@ -32,8 +34,25 @@ def grammar_decoder(words: Sequence[str]) -> Decoder:
     return decoder
 
 
+def graph_decoder(grammar: CompiledGrammar) -> Decoder:
+    """A decoder of the same sentences, as a finite-state grammar."""
+    graph, end = grammar.graph, len(grammar.graph.final)
+    transitions = [
+        (source, target, 1.0) if word == NO_WORD else (source, target, 1.0, grammar.words[word])
+        for source, target, word in graph.arcs.tolist()
+    ]
+    transitions += [(node, end, 1.0) for node in np.flatnonzero(graph.final).tolist()]
+    decoder = Decoder(lm=None, bestpath=False, loglevel="FATAL")
+    for word in grammar.words:
+        if not decoder.lookup_word(word):
+            decoder.add_word(word, " ".join(grammar.pronunciations[word][0]))
+    decoder.add_fsg("sentences", decoder.create_fsg("sentences", 0, end, transitions))
+    decoder.activate_search("sentences")
+    return decoder
+
+
 def decode(decoder: Decoder, pcm: bytes) -> str:
-    """Hear one whole utterance, and return its word or "" for none."""
+    """Hear one whole utterance, and return its words or "" for none."""
     decoder.start_utt()
     decoder.process_raw(pcm, full_utt=True)  # Lets it normalise by the whole clip, its best case.
     decoder.end_utt()

@@ -6,12 +6,15 @@
 from avq.model.calibration import FORMAT_1_CALIBRATION
 
 ENCODER = FORMAT_1_CALIBRATION.changed(
+    scoring={"clarity_weight": 0.02, "left_out_cost": 0.35},
     thresholds={"usual": 0.768, "agreement_weight": 0.38, "length_weight": 0.07},
+    penalties={"after_talk": 6.0},
     tuning={"gain": 0.06},
     spotting={"slack": 0.06},
 )
 SECOND_LOOK = ENCODER.changed(
     thresholds={"usual": 0.714, "agreement_weight": 0.37, "length_weight": 0.06, "typed": 0.575},
+    sentences={"max_dip": 0.2, "typed_mean": 0.5, "recorded_mean": 0.37},
     spotting={"chance_score": 0.475, "slack": 0.1},
 )
-SECOND_LOOK_USE = {"share": 0.5, "hopeless": -6.0, "safe": 2.0, "context": 0.1, "max_dip": 0.14}
+SECOND_LOOK_USE = {"share": 0.5, "hopeless": -6.0, "safe": 2.0, "context": 0.1}

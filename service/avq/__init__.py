@@ -8,12 +8,23 @@
 import os
 from typing import TYPE_CHECKING
 
-from avq.errors import AudioError, AvqError, LimitError, ModelError, OptionError
+from avq.errors import AudioError, AvqError, GrammarError, LimitError, ModelError, OptionError
+from avq.grammar.source import Grammar, load_grammar
 
 if TYPE_CHECKING:
     from avq.recognition.recognizer import Recognizer
 
-__all__ = ["AudioError", "AvqError", "LimitError", "ModelError", "OptionError", "load"]
+__all__ = [
+    "AudioError",
+    "AvqError",
+    "Grammar",
+    "GrammarError",
+    "LimitError",
+    "ModelError",
+    "OptionError",
+    "load",
+    "load_grammar",
+]
 
 
 def load(path: str | os.PathLike[str] | None = None, *, second_look: bool = True) -> "Recognizer":

@@ -19,3 +19,7 @@ class OptionError(AvqError, ValueError):
 
 class LimitError(AvqError):
     """A request past one of the stated limits."""
+
+
+class GrammarError(OptionError):
+    """A grammar has a mistake, or cannot be heard."""

@@ -1,23 +1,35 @@
 """The two families of model: those with a learned encoder, and those with a paper's front end."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from typing import Protocol
 
 from avq.arrays import Floats
-from avq.decoding.decoder import Decoder
-from avq.decoding.endpointer import Endpointer
-from avq.decoding.isolated import IsolatedDecoder
-from avq.decoding.matcher import Matcher
-from avq.decoding.spot import SpotDecoder
+from avq.decoding.decoder import Decoder, Task
+from avq.decoding.detections import Finding
+from avq.decoding.endpointer import find_utterances
 from avq.errors import OptionError
+from avq.features.stream import Block
 from avq.model.model import Model
 from avq.papers.front_ends import PAPER_FEATURES, paper_vectors
 
 
+class Listener(Protocol):
+    """A decoder of either family. It follows one stream in bounded memory, however that is cut."""
+
+    def decode(self, block: Block) -> Iterable[Finding]:
+        """Take in the stream's next block, and give what it settles."""
+
+    def change(self, task: Task) -> None: ...
+
+    def finish(self) -> Iterable[Finding]:
+        """Give what is still undecided at the end of the stream."""
+
+
 @dataclass(frozen=True)
 class Family:
-    endpointer: Callable[[Model], Decoder]
-    decoder: Callable[[Model, Matcher], Decoder]
+    utterances: Callable[[Model, Block], list[tuple[int, int]]]  # Those of a whole recording.
+    decoder: Callable[[Model, Task], Listener]
     features: Callable[[Floats], Floats]  # What Euclidean DTW compares, given unit vectors.
     learned: bool  # Only such a model spots, adapts and learns from counter-examples.
 
@@ -27,9 +39,9 @@ def family_of(model: Model) -> Family:
         return _LEARNED
     # Imported here, since every start of the product would otherwise pay for their kernels.
     from avq.papers.decoder import PaperDecoder
-    from avq.papers.endpoints import LoudnessEndpointer
+    from avq.papers.endpoints import loud_utterances
 
-    return Family(LoudnessEndpointer, PaperDecoder, paper_vectors, learned=False)
+    return Family(loud_utterances, PaperDecoder, paper_vectors, learned=False)
 
 
 def require_learned(model: Model, ability: str) -> None:
@@ -41,9 +53,4 @@ def require_learned(model: Model, ability: str) -> None:
         )
 
 
-_LEARNED = Family(
-    endpointer=lambda model: Endpointer(model.space),
-    decoder=lambda _, matcher: (SpotDecoder if matcher.spot else IsolatedDecoder)(matcher),
-    features=lambda vectors: vectors,
-    learned=True,
-)
+_LEARNED = Family(find_utterances, Decoder, lambda vectors: vectors, learned=True)

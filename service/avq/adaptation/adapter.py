@@ -12,11 +12,11 @@ from avq.adaptation.memory import is_sound, least_needed, recalled_frames
 from avq.adaptation.profile import Learning, Profile
 from avq.adaptation.templates import AdaptedTemplates, anchors_of
 from avq.arrays import Floats, Seconds
-from avq.decoding.decoder import Candidate, Match
+from avq.decoding.detections import Candidate, Match
 from avq.decoding.vocabulary import Vocabulary
 from avq.errors import LimitError, OptionError
 from avq.model.model import Model
-from avq.model.words import word_name
+from avq.model.words import WordModel, word_name
 
 CORRECTABLE = 8  # A stream's latest utterances.
 MAX_CHANGES = 2  # How often the correction of one utterance may be changed.
@@ -87,6 +87,14 @@ class Adapter:
     def vocabulary(self) -> Vocabulary:
         """What utterances are matched against before they come here. A correction replaces it."""
         return self.templates.vocabulary
+
+    @property
+    def own_words(self) -> list[str]:
+        return [word.name for word in self._known.words]
+
+    @property
+    def uncorrected_words(self) -> tuple[WordModel, ...]:
+        return self._known.with_own_words(self._model).words
 
     @property
     def profile(self) -> Profile:

@@ -20,7 +20,7 @@ from avq.adaptation.memory import (
 )
 from avq.arrays import Floats
 from avq.decoding.confidence import rank
-from avq.decoding.decoder import Candidate, Match
+from avq.decoding.detections import Candidate, Match
 from avq.decoding.vocabulary import Vocabulary, left_out_costs
 from avq.features.encoder import unit_length
 from avq.kernels.jit import unchecked

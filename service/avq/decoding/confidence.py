@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from avq.arrays import Floats, Ints
-from avq.decoding.decoder import Candidate
+from avq.decoding.detections import Candidate
 from avq.kernels.jit import kernel
 
 CANDIDATES = 4

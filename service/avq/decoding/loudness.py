@@ -13,7 +13,7 @@ from avq.kernels.simd import LANES
 
 CORE_SHARE = 0.01  # Of the loudest frame's energy.
 BEFORE, AFTER = 3, 5  # The usual frames of a word outside its core.
-_WAIT = 460  # Frames for which the slowest endpointer may hold an utterance.
+_KEPT = 1200  # Frames: more than any decoder holds an utterance for.
 _FILTER = np.array([1, 2, 1, -1, -2, -1], np.float32)  # Passes about 1 to 3.3 kHz, at 16 kHz.
 _REACH = len(_FILTER)
 
@@ -21,17 +21,16 @@ _REACH = len(_FILTER)
 class Loudness:
     """The energy of one stream's recent frames."""
 
-    def __init__(self, frame_samples: int, longest_template: int) -> None:
-        self._kept = 4 * longest_template + _WAIT
+    def __init__(self, frame_samples: int) -> None:
         self._frame_samples = frame_samples
-        self._energies = np.zeros(self._kept + 50, np.float32)  # Frame t is at t % len.
+        self._energies = np.zeros(_KEPT + 50, np.float32)  # Frame t is at t % len.
         self._tail = np.zeros(2 * _REACH, np.float32)
         self._samples = 0
 
     def measure(self, samples: Floats) -> None:
-        if (needed := self._kept + len(samples) // self._frame_samples) > len(self._energies):
+        if (needed := _KEPT + len(samples) // self._frame_samples) > len(self._energies):
             now = self._samples // self._frame_samples
-            recent, grown = np.arange(now - self._kept + 1, now + 1), np.zeros(needed, np.float32)
+            recent, grown = np.arange(now - _KEPT + 1, now + 1), np.zeros(needed, np.float32)
             grown[recent % needed] = self._energies[recent % len(self._energies)]
             self._energies = grown
         if not samples.flags.carray or samples.dtype != np.float32:

@@ -1,71 +1,170 @@
 """Match a stretch of one stream: by the encoder's frames and, if in doubt, by a second look."""
 
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from functools import cached_property
+
 import numpy as np
 
 from avq.arrays import Floats
 from avq.decoding.confidence import IMPOSSIBLE
-from avq.decoding.decoder import Match
-from avq.decoding.history import PowerHistory
+from avq.decoding.detections import Candidate, Match
+from avq.decoding.fit import ceiling
+from avq.decoding.history import History
 from avq.decoding.second_look import Reviewer
+from avq.decoding.stretch import Stretch, clarity
+from avq.decoding.typed import TypedFrames
 from avq.decoding.vocabulary import Vocabulary, left_out_costs, thresholds
-from avq.features.stream import Block
+from avq.dtw.match import Alignment, trace
+from avq.model.model import Space
+from avq.model.words import MANY_TAKES, WordModel
 
 _CLOSE_RIVAL = 0.05  # A runner-up with this much confidence leaves even a strong match in doubt.
+_BARRED = 1e10  # Added to the threshold of a word that is left out of the contest.
 
 
+@dataclass
 class Matcher:
     """A correction replaces its `vocabulary` by one whose templates have the same lengths."""
 
-    def __init__(self, vocabulary: Vocabulary, reviewer: Reviewer | None, *, spot: bool) -> None:
-        self.vocabulary, self.reviewer = vocabulary, reviewer
-        self.spot = spot
-        self._powers: PowerHistory | None = None
+    vocabulary: Vocabulary
+    typed: TypedFrames | None
+    reviewer: Reviewer | None
+    sensitivity: float
+    contest: Collection[str] | None = None  # The words that take part, if not all do.
+    # The candidates of a match for this speaker, if the stream has a profile.
+    rescore: Callable[[Floats, Match], tuple[Candidate, ...]] | None = None
 
-    def look_back(self, frames: int) -> None:
-        """Make ready to match stretches that began up to this many frames ago."""
-        if self.reviewer:
-            self._powers = PowerHistory(frames + self.reviewer.reach)
+    def thresholds(self, *, spot: bool = False) -> Floats:
+        own = self.vocabulary.spot_thresholds if spot else self.vocabulary.thresholds
+        return own if self.contest is None else own + self._bars
 
-    def follow(self, block: Block) -> None:
-        if self._powers:
-            self._powers.add(block.powers)
+    @property
+    def hopeless(self) -> float:
+        """A candidate with lower log-odds than these cannot come to be accepted."""
+        rule = self.vocabulary.space.calibration.spotting
+        return self.reviewer.look.hopeless if self.reviewer else rule.floor
 
-    def match(self, first: int, frames: Floats, penalty: float = 0.0) -> Match | None:
-        """Match the frames from number `first` on. `penalty` is taken from all log-odds."""
-        vocabulary = self.vocabulary
-        own = vocabulary.spot_thresholds if self.spot else vocabulary.thresholds
-        match = vocabulary.match(frames, own + np.float32(penalty / vocabulary.sharpness))
+    def match(
+        self, stretch: Stretch, history: History, penalty: float = 0.0, *, spot: bool = False
+    ) -> Match | None:
+        """`penalty` is taken from all log-odds."""
+        vocabulary, frames = self.vocabulary, stretch.frames
+        unusual = _unusual_clarity(frames, vocabulary.space)
+        rise = (
+            penalty / vocabulary.sharpness
+            + vocabulary.space.calibration.scoring.clarity_weight * unusual
+        )
+        match = vocabulary.match(frames, self.thresholds(spot=spot) + np.float32(rise))
+        if not match or match.log_odds[match.template] < self.hopeless:
+            return match
+        match = self._with_ceilings(match, frames)
         if match and self._in_doubt(match):
-            return self._reviewed(match, first, frames, penalty)
+            return self._reviewed(match, stretch, history, penalty, unusual, spot)
+        return match
+
+    def accepts(self, match: Match, frames: Floats) -> bool:
+        candidates = self.rescore(frames, match) if self.rescore else match.candidates
+        return candidates[0].confidence >= 1 - self.sensitivity
+
+    @cached_property
+    def _bars(self) -> Floats:
+        assert self.contest is not None
+        barred = np.array([name not in self.contest for name in self.vocabulary.names])
+        return np.where(barred[self.vocabulary.word_of], _BARRED, 0).astype(np.float32)
+
+    def _with_ceilings(self, match: Match, frames: Floats) -> Match | None:
+        """Lower each likely candidate to what its worst stretch allows."""
+        vocabulary, log_odds, lowered = self.vocabulary, match.log_odds, False
+        # With a second look to come, this only has to tell whether the match is in doubt.
+        least = self.reviewer.look.safe if self.reviewer else self.hopeless
+        for candidate in match.candidates:
+            own = vocabulary.templates_of[candidate.word]
+            best = max(own, key=log_odds.item)
+            if (before := log_odds.item(best)) < least:
+                break
+            word, alignment = vocabulary.words[vocabulary.word_of[best]], match.alignment
+            if best != match.template:
+                costs = left_out_costs(frames, vocabulary.space)
+                alignment = vocabulary.templates.align(best, frames, *costs)
+            after = _fitted(
+                word,
+                word,
+                best - own.start,
+                frames,
+                alignment,
+                before,
+                self.typed,
+                vocabulary.space,
+            )
+            if after < before:
+                log_odds[own] -= before - max(after, least - 1 if self.reviewer else after)
+                lowered = True
+        if lowered:
+            return vocabulary.settle(log_odds, frames, left_out_costs(frames, vocabulary.space))
         return match
 
     def _in_doubt(self, match: Match) -> bool:
         if not self.reviewer:
             return False
-        look, best = self.reviewer.look, match.log_odds.item(match.template)
         contested = any(rival.confidence > _CLOSE_RIVAL for rival in match.candidates[1:2])
-        return best > look.hopeless and (best < look.safe or contested)
+        return contested or match.log_odds.item(match.template) < self.reviewer.look.safe
 
-    def _reviewed(self, match: Match, first: int, frames: Floats, penalty: float) -> Match | None:
+    def _reviewed(
+        self,
+        match: Match,
+        stretch: Stretch,
+        history: History,
+        penalty: float,
+        unusual: float,
+        spot: bool,
+    ) -> Match | None:
         """Give each candidate the log-odds of its second look, if it has one."""
-        assert self.reviewer and self._powers
-        vocabulary, space, context = self.vocabulary, self.reviewer.space, self.reviewer.context
+        assert self.reviewer
+        vocabulary, space, frames = self.vocabulary, self.reviewer.space, stretch.frames
         places = [vocabulary.templates_of[candidate.word] for candidate in match.candidates]
         words = [vocabulary.words[vocabulary.word_of[own.start]] for own in places]
         if not any(word.second_look for word in words):
             return match
-        powers = self._powers.recall(first - context, first + len(frames) + context)
-        joint, costs = self.reviewer.encode(frames, powers), left_out_costs(frames, space)
-        log_odds = np.full_like(match.log_odds, 2 * IMPOSSIBLE)
+        joint, costs = self.reviewer.look_at(stretch, history), left_out_costs(frames, space)
+        log_odds, scoring = np.full_like(match.log_odds, 2 * IMPOSSIBLE), space.calibration.scoring
         for word, own in zip(words, places, strict=True):
             log_odds[own] = before = match.log_odds[own]
             if form := word.second_look:
-                scores = self.reviewer.scores(word, joint, costs)
-                margin = np.subtract(scores, thresholds(word, form, space, self.spot)).max()
-                after = (
-                    before - before.max() + space.calibration.scoring.sharpness * margin - penalty
+                alignments = [trace(template, joint, *costs) for template in form.templates]
+                margins = np.subtract(
+                    [a.score for a in alignments], thresholds(word, form, space, spot)
                 )
-                personal = list(word.personal)
+                best = int(margins.argmax())
+                found = (
+                    scoring.sharpness * (margins[best] - scoring.clarity_weight * unusual) - penalty
+                )
+                if found > self.hopeless:
+                    found = _fitted(
+                        word, form, best, joint, alignments[best], found, self.reviewer.typed, space
+                    )
+                after, personal = before - before.max() + found, list(word.personal)
                 after[personal] = np.maximum(after[personal], before[personal])
                 log_odds[own] = np.where(before > IMPOSSIBLE, after, before)
         return vocabulary.settle(log_odds, frames, costs)
+
+
+def _fitted(
+    word: WordModel,
+    form: WordModel,
+    index: int,
+    frames: Floats,
+    alignment: Alignment,
+    log_odds: float,
+    typed: TypedFrames | None,
+    space: Space,
+) -> float:
+    """Return the log-odds of a template of `form`, a word or its second look, once its worst stretch has been judged."""
+    fits = typed.best_fits(frames) if typed and index < form.typed_templates else None
+    template, well_known = form.templates[index], word.take_count >= MANY_TAKES and fits is None
+    return min(log_odds, ceiling(template, frames, alignment, log_odds, fits, space, well_known))
+
+
+def _unusual_clarity(frames: Floats, space: Space) -> float:
+    scoring, least = space.calibration.scoring, space.calibration.penalties.sure_speech
+    return min(max(clarity(frames), least), scoring.max_clarity) - scoring.usual_clarity

@@ -1,19 +1,16 @@
 """The second look's frames: the encoder's, beside a head's on Whisper's first blocks."""
 
-import math
-
 import numpy as np
 
-from avq.arrays import Floats, Seconds
-from avq.dtw.match import trace
+from avq.arrays import Floats
+from avq.decoding.history import History
+from avq.decoding.stretch import Stretch
+from avq.decoding.typed import TypedFrames, side_by_side
 from avq.features.bands import FINE_BANDS
 from avq.features.encoder import SPEECH, VECTOR, unit_length
 from avq.features.whisper import Dense, Whisper
 from avq.model.model import Model
 from avq.model.whisper_file import installed_whisper
-from avq.model.words import MANY_TAKES, WordModel
-
-_SOUND: Seconds = 0.1  # About one phoneme.
 
 
 class Reviewer:
@@ -24,12 +21,20 @@ class Reviewer:
         self.look, self.space = model.second_look, model.second_space
         # Only so much has been heard past the last frame when a decision is due.
         self.context = min(self.space.frames(self.look.context), model.encoder.lookahead)
-        self.reach = self.context + model.encoder.lookahead
+        self.typed = TypedFrames(model, second_look=True)
         self._whisper = whisper
         self._hidden = Dense(self.look.hidden[:-1], self.look.hidden[-1], gelu=True)
         self._output = Dense(
             np.vstack([self.look.linear[:-1], self.look.output]), self.look.linear[-1]
         )
+
+    def look_at(self, stretch: Stretch, history: History) -> Floats:
+        """Return a stretch's frames in the second look's space."""
+        around, times = np.arange(1, self.context + 1), stretch.times
+        powers = history.powers_at(
+            np.concatenate([times[0] - around[::-1], times, times[-1] + around])
+        )
+        return self.encode(stretch.frames, powers.reshape(-1, FINE_BANDS))
 
     def encode(self, frames: Floats, powers: Floats) -> Floats:
         """`powers` has two fine windows for each of `frames`, and for `context` on each side."""
@@ -39,35 +44,9 @@ class Reviewer:
             [side_by_side(frames[:, VECTOR], vectors, self.look.share), frames[:, SPEECH:]]
         )
 
-    def scores(self, word: WordModel, joint: Floats, costs: tuple[Floats, Floats]) -> list[float]:
-        """Return the DTW score of each template of the word's second look.
-
-        In a mean over the whole word one wrong sound hardly shows, as in "tree" for "three". So the
-        worst sound costs extra, unless many takes have shown where the threshold belongs.
-        """
-        assert word.second_look
-        # The gaps inside a phrase are no sounds, and vary freely.
-        clear = np.clip(joint[:, SPEECH] / self.space.calibration.scoring.clear_speech, 0, 1)
-        scores = []
-        for template in word.second_look.templates:
-            score, path, _ = trace(template, joint, *costs)
-            if len(path) and word.take_count < MANY_TAKES:
-                cosines = np.einsum("fd,fd->f", template, joint[path, VECTOR])
-                dips = (score - cosines) * clear[path]
-                width = min(self.space.frames(_SOUND), len(path))
-                worst = float(np.convolve(dips, np.ones(width), "valid").max()) / width
-                score -= max(worst - self.look.max_dip, 0)
-            scores.append(score)
-        return scores
-
     def warm_up(self, frames: Floats) -> None:
         """Read the weights and load the kernels, so that no stream waits for them."""
         self.encode(frames, np.ones((2 * (len(frames) + 2 * self.context), FINE_BANDS), np.float32))
-
-
-def side_by_side(first: Floats, second: Floats, share: float) -> Floats:
-    """Join unit vectors so that `second` makes up `share` of their cosines."""
-    return np.hstack([math.sqrt(1 - share) * first, math.sqrt(share) * second])
 
 
 def open_reviewer(model: Model) -> Reviewer | None:

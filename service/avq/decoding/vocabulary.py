@@ -10,14 +10,17 @@ from functools import cached_property
 
 import numpy as np
 
-from avq.arrays import Floats, Ints
+from avq.arrays import Floats, Ints, Seconds
 from avq.decoding.confidence import rank
-from avq.decoding.decoder import Match
+from avq.decoding.detections import Match
+from avq.decoding.graph import Graph, Lexicon
 from avq.dtw.match import Templates
 from avq.features.encoder import SPEECH
 from avq.kernels.jit import kernel
 from avq.model.model import Space
 from avq.model.words import WordModel
+
+_PHRASE: Seconds = 0.6
 
 
 class Vocabulary:
@@ -60,17 +63,21 @@ class Vocabulary:
         return Match(candidates, winner, self.templates.align(winner, frames, *costs), log_odds)
 
     @cached_property
-    def continuations(self) -> Ints:
-        """For each template, the most frames that follow it inside another word."""
-        longest = np.zeros(len(self.thresholds), np.int64)
-        lowered = self.thresholds - self.space.calibration.spotting.inside_slack
-        for index, word in enumerate(self.words):
-            for template in word.templates:
-                free = np.zeros(len(template), np.float32)
-                scores = self.templates.advance(self.templates.start(), template, free)
-                inside = (scores.max(0) > lowered) & (self.word_of != index)
-                longest = np.maximum(longest, inside * (len(template) - 1 - scores.argmax(0)))
-        return longest
+    def graph(self) -> Graph:
+        return Graph.loop(len(self.words))
+
+    @cached_property
+    def lexicon(self) -> Lexicon:
+        return Lexicon.of([word.templates for word in self.words], self.space.dimensions)
+
+    @cached_property
+    def has_phrases(self) -> bool:
+        """Whether any word is long enough to hold a pause, or to begin with another."""
+        long = self.space.frames(_PHRASE)
+        return any(
+            " " in word.name or sum(map(len, word.templates)) >= long * len(word.templates)
+            for word in self.words
+        )
 
 
 def thresholds(word: WordModel, form: WordModel, space: Space, spot: bool) -> list[float]:

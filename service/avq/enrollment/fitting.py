@@ -13,7 +13,6 @@ from avq.dtw.medians import median
 from avq.enrollment.takes import Take, as_utterance
 from avq.enrollment.thresholds import raised_over, recorded_thresholds
 from avq.enrollment.tuning import Example, tune
-from avq.enrollment.typed import typed_templates
 from avq.features.encoder import unit_length
 from avq.model.model import Space
 from avq.model.words import MAX_TEMPLATES, StoredTake, WordModel
@@ -80,7 +79,7 @@ def _extended(
         return WordModel(name, tuple(templates), tuple(thresholds), tuple(takes), len(takes))
     # When there is no more room, the latest additions give way, never the first training.
     stay = min(
-        typed_templates(old) if afresh else len(old.templates), MAX_TEMPLATES - len(templates)
+        old.typed_templates if afresh else len(old.templates), MAX_TEMPLATES - len(templates)
     )
     added = () if afresh else range(stay, stay + len(templates))
     return replace(

@@ -12,7 +12,7 @@ from avq.enrollment.fitting import Method, fit_in_space
 from avq.enrollment.takes import Take, TakeFinder
 from avq.enrollment.typed import typed_forms
 from avq.model.model import Model
-from avq.model.words import LEVEL_MARGIN, WordModel, to_powers
+from avq.model.words import LEVEL_MARGIN, WordModel, to_powers, variants_of
 
 # Whisper needs some milliseconds for each, and more would change little.
 _MAX_TAKES, _MIN_TAKES_PER_WORD = 4000, 16
@@ -50,7 +50,9 @@ def with_second_looks(
         forms[word.name] = replace(word.second_look, take_count=word.take_count)
     for word in lacking:
         forms[word.name] = (
-            typed_forms(model, word.name, word.phonemes).second_look if word.phonemes else None
+            typed_forms(model, word.name, variants_of(word.phonemes)).second_look
+            if word.phonemes
+            else None
         )
         if said := takes.get(word.name) or [*map(finder.restore, word.takes)]:
             taught[word.name] = _seen_again(reviewer, said, most)

@@ -9,7 +9,7 @@ from avq.enrollment.fitting import fit_in_space
 from avq.enrollment.second_look import with_second_looks
 from avq.enrollment.takes import TakeFinder
 from avq.enrollment.thresholds import recorded_thresholds
-from avq.enrollment.typed import typed_templates, typed_word
+from avq.enrollment.typed import typed_word
 from avq.errors import ModelError
 from avq.model.file import load_model
 from avq.model.migration import Migration, find_migration, fingerprint
@@ -40,7 +40,7 @@ def carried_over(words: Sequence[WordModel], encoder: str, target: Model) -> tup
     finder, migration = TakeFinder(target), find_migration(encoder, target.encoder.identity)
     wordless, takes, rebuilt = replace(target, words=()), {}, {}
     for word in words:
-        recorded = len(word.templates) > typed_templates(word)
+        recorded = len(word.templates) > word.typed_templates
         if recorded and not (
             word.takes and word.has_band_powers and target.encoder.hears_fine_bands
         ):
@@ -70,7 +70,7 @@ def carried_over(words: Sequence[WordModel], encoder: str, target: Model) -> tup
 def _migrated(word: WordModel, migration: Migration, target: Model) -> WordModel:
     """Return the recorded part of a word, in the space of `target`."""
     takes = tuple(StoredTake(migration.translate(take.vectors), take.levels) for take in word.takes)
-    recorded, copied = word.templates[typed_templates(word) :], 0
+    recorded, copied = word.templates[word.typed_templates :], 0
     while copied < len(recorded) and fingerprint(recorded[copied]) in migration.shipped_templates:
         copied += 1
     templates = [migration.translate(template) for template in recorded[copied:]]

@@ -29,7 +29,7 @@ class Block(NamedTuple):
 
     samples: Floats
     frames: Floats  # (frames, dimensions + 2). They lag behind by the encoder's lookahead.
-    powers: Floats  # (frames, windows * bands), with no lag. Empty unless they were asked for.
+    powers: Floats  # (frames, windows * bands), with no lag.
 
 
 class _Streams(NamedTuple):
@@ -59,10 +59,10 @@ class FrameEncoder:
     """Runs an encoder on many streams. Frames do not depend on how their samples were cut, nor
     on which streams shared a step. One thread may use it at a time."""
 
-    def __init__(self, encoder: Encoder, *, with_powers: bool = False) -> None:
+    def __init__(self, encoder: Encoder) -> None:
         self.encoder = encoder
         front = encoder.front_end
-        self._power_columns = encoder.stack * front.bands * with_powers
+        self._power_columns = encoder.stack * front.bands
         self._frame_samples = encoder.frame_samples
         self._columns = encoder.dimensions - SPEECH
         tail = front.context + self._frame_samples
@@ -123,8 +123,7 @@ class FrameEncoder:
         blocks, frame, power = [], 0, 0
         for job, chunk in enumerate(chunks):
             frame_end, power_end = ends[job], ends[len(chunks) + job]
-            # A stream holds on to its powers, and must not hold the other streams' with them.
-            blocks.append(Block(chunk, frames[frame:frame_end], powers[power:power_end].copy()))
+            blocks.append(Block(chunk, frames[frame:frame_end], powers[power:power_end]))
             frame, power = frame_end, power_end
         return blocks
 
@@ -135,11 +134,14 @@ class FrameEncoder:
 
     def encode(self, samples: Floats) -> Floats:
         """Return the frames of a whole clip."""
+        return self.encode_block(samples).frames
+
+    def encode_block(self, samples: Floats) -> Block:
         slot = self.open()
         padded = np.concatenate([samples, self.padding(slot, len(samples))], dtype=np.float32)
         (block,) = self.step([slot], [padded])
         self.close(slot)
-        return block.frames
+        return block._replace(samples=samples)
 
     def encode_powers(self, powers: Floats) -> Floats:
         """Return the frames of a whole clip that is given as its front end's band powers."""
@@ -251,8 +253,7 @@ def _analyse(
                 # Lanes past the last window analyse stale samples, and are never read.
                 starts = tile.starts[row * tile.stack + part :]
                 windows.measure_bands(plan, tile.samples, starts, tile.powers)
-                if powers.shape[1]:
-                    _keep_powers(tile, row * tile.stack + part, rows * tile.stack, powers)
+                _keep_powers(tile, row * tile.stack + part, rows * tile.stack, powers)
                 windows.take_logs(tile.powers, norm)
                 lane = 0
             own = levels[tile.slots[row]]

@@ -19,6 +19,22 @@ class Scoring(NamedTuple):
     sharpness: float  # Log-odds for each unit of score.
     left_out_cost: float  # Of a frame of clear speech outside the path. A perfect match earns 1.
     clear_speech: float  # Log-odds of speech that breaths and echoes seldom reach.
+    # Noise, a poor line and a careless voice lower the score of every word, right or wrong. They
+    # also lower an utterance's clarity, which is its peak log-odds of speech.
+    clarity_weight: float  # So thresholds rise by this much for each unit of clarity
+    usual_clarity: float  # over this,
+    max_clarity: float  # up to this. Under `sure_speech` they fall no further.
+
+
+class Fitting(NamedTuple):
+    """How far the worst stretch of a command may fall short, in similarity."""
+
+    sound: Seconds  # The length of that stretch.
+    recorded_dip: float
+    typed_dip: float
+    short_dip: float  # A word of no length would be allowed this much more.
+    left_out_dip: float  # That of clear speech outside the path.
+    credit: float  # The share of the whole command's log-odds that a stretch may draw on.
 
 
 class Endpointing(NamedTuple):
@@ -39,6 +55,10 @@ class Penalties(NamedTuple):
     near_miss: float  # Above this a failed command is not talk, so saying it again is no harder.
     faint: float  # For each unit by which the log-odds of speech peak under `sure_speech`.
     sure_speech: float
+    near_voice: float  # Talk counts in full against a word that is up to so many decibels louder,
+    far_voice: float  # and not at all against one that is this much louder.
+    masked: float  # Such a word gains this instead, since the talk lowers its score.
+    company: float  # And so much does a word gain in a run, where chance seldom matches every part.
 
 
 class Spotting(NamedTuple):
@@ -46,11 +66,43 @@ class Spotting(NamedTuple):
 
     chance_score: float  # The best such score is about this,
     chance_rise: float  # plus this over the root of the template's seconds.
-    slack: float  # Of score. Inside a sentence a word is said less carefully than in its takes,
-    inside_slack: float  # and inside another word still less.
+    slack: float  # Of score. Inside a sentence a word is said less carefully than in its takes.
     hold: Seconds  # How long a peak waits for a better one.
     floor: float  # Peaks with lower log-odds are not judged.
     overlap: Seconds  # That neighbouring words may share.
+
+
+class Searching(NamedTuple):
+    """One-pass DTW. Its scores are sums over frames, to which a perfect match adds 1."""
+
+    hold: float  # The cost of staying on a template frame,
+    skip: float  # of passing one over,
+    word: float  # and of starting a word.
+    beam: float
+    # The start of a longer command is worth waiting for if it is no further behind than this,
+    reach: float
+    prefix_slack: float  # and its mean score is no further under its threshold than this.
+
+
+class Sentences(NamedTuple):
+    """Fluent speech scores far lower than lone words do, so it has thresholds of its own."""
+
+    typed: float  # A frame of a typed word gains by matching better than this,
+    recorded: float  # and one of a recorded word than this.
+    pace: float  # A recorded template has a second form, this much as long.
+    like_word: float  # Takes that score this against a pronunciation may be that English word,
+    same_word: float  # and those that score this surely are.
+    beam: float
+    hopeless: float  # A path that gains less for each frame is not looked at again.
+    lattice: float  # A path that is further behind is no alternative.
+    sharpness: float  # Log-odds between two sentences, for each unit of their paths' scores.
+    stretch: Seconds  # The worst stretch of this length
+    max_dip: float  # may fall so far short of the sounds that fit it best,
+    recorded_dip: float  # or in a recorded word this much further.
+    typed_mean: float  # A typed sentence's mean similarity must pass this,
+    typed_rise: float  # plus this over the root of its seconds: a short one is easier to match.
+    recorded_mean: float
+    recorded_rise: float
 
 
 class Thresholds(NamedTuple):
@@ -65,6 +117,7 @@ class Thresholds(NamedTuple):
     max_lowered: float  # For a word whose many takes show that it scores low.
     typed: float
     odd_distance: float  # A take this far from the others is probably another word.
+    same_saying: float  # Two parts of one recording that score this against each other are takes.
 
 
 class Tuning(NamedTuple):
@@ -108,9 +161,12 @@ class Adapting(NamedTuple):
 
 class Calibration(NamedTuple):
     scoring: Scoring
+    fitting: Fitting
     endpointing: Endpointing
     penalties: Penalties
     spotting: Spotting
+    searching: Searching
+    sentences: Sentences
     thresholds: Thresholds
     tuning: Tuning
     typing: Typing
@@ -136,8 +192,12 @@ class Calibration(NamedTuple):
     def _check(self) -> None:
         divisors = (
             self.scoring.sharpness,
+            self.scoring.clear_speech,
             self.penalties.talk_fade - self.endpointing.pause,
+            self.penalties.far_voice - self.penalties.near_voice,
             self.endpointing.margin,
+            self.searching.beam,
+            self.sentences.beam,
             *self.tuning[:3],
             *self.typing,
             self.adapting.fading,
@@ -154,17 +214,30 @@ class Calibration(NamedTuple):
 
 # Files of format 1 hold none, and were all made with these.
 FORMAT_1_CALIBRATION = Calibration(
-    Scoring(sharpness=30.0, left_out_cost=0.5, clear_speech=3.0),
+    Scoring(
+        sharpness=30.0, left_out_cost=0.5, clear_speech=3.0, clarity_weight=0.0,
+        usual_clarity=7.4, max_clarity=9.5,
+    ),
+    Fitting(sound=0.1, recorded_dip=0.21, typed_dip=0.14, short_dip=0.1, left_out_dip=0.16, credit=0.4),
     Endpointing(speech=0.5, pause=0.2, margin=0.1, min_speech=0.06),
-    Penalties(after_talk=8.0, talk=0.24, talk_fade=1.0, near_miss=-2.0, faint=0.6, sure_speech=5.0),
+    Penalties(
+        after_talk=8.0, talk=0.24, talk_fade=1.0, near_miss=-2.0, faint=0.6, sure_speech=5.0,
+        near_voice=2.0, far_voice=5.0, masked=1.5, company=2.0,
+    ),
     Spotting(
-        chance_score=0.583, chance_rise=0.9 * 0.02**0.5, slack=0.05, inside_slack=0.1, hold=0.12,
-        floor=-4.0, overlap=0.04,
+        chance_score=0.583, chance_rise=0.9 * 0.02**0.5, slack=0.05, hold=0.12, floor=-4.0,
+        overlap=0.04,
+    ),
+    Searching(hold=0.09, skip=0.03, word=0.4, beam=5.0, reach=1.5, prefix_slack=0.12),
+    Sentences(
+        typed=0.42, recorded=0.42, pace=0.55, like_word=0.58, same_word=0.85, beam=9.0, hopeless=0.0, lattice=2.0,
+        sharpness=3.0, stretch=0.2, max_dip=0.28, recorded_dip=0.12, typed_mean=0.58,
+        typed_rise=0.11, recorded_mean=0.48, recorded_rise=0.22,
     ),
     Thresholds(
         usual=0.762, usual_agreement=0.74, agreement_weight=0.27, lone_take_slack=0.03,
         length_weight=0.0, shortness=0.02**0.5, max_lowered=0.05, typed=0.65,
-        odd_distance=0.85,
+        odd_distance=0.85, same_saying=0.6,
     ),
     Tuning(gain=0.02, margin=2.0, softness=1.5, hopeless=-12.0),
     Typing(drawl=1.8, hasty_pace=0.7, hasty_edge=0.3, max_phoneme=0.4),

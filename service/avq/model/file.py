@@ -23,7 +23,7 @@ from avq.model.words_file import pack_words, read_words
 FORMAT_VERSION = 2
 _SPELLING_PARTS = ("frames", "centres", "hidden", "output")
 _HEAD_PARTS = ("linear", "hidden", "output")
-_SECOND_LOOK_NUMBERS = ("share", "hopeless", "safe", "context", "max_dip")
+_SECOND_LOOK_NUMBERS = ("share", "hopeless", "safe", "context")
 
 
 def shipped_model_path() -> Path:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import compress
 from typing import ClassVar, NamedTuple
 
 import numpy as np
@@ -9,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from avq.arrays import Floats, Ints, Seconds
 from avq.errors import LimitError, ModelError, OptionError
-from avq.features.encoder import Encoder, short_hash
+from avq.features.encoder import Encoder, short_hash, unit_length
 from avq.features.whisper import WIDTH, Dense
 from avq.model.calibration import FORMAT_1_CALIBRATION, Calibration
 from avq.model.words import MAX_TEMPLATE_FRAMES, USUAL_SENSITIVITY, WordModel, word_name
@@ -17,6 +18,7 @@ from avq.model.words import MAX_TEMPLATE_FRAMES, USUAL_SENSITIVITY, WordModel, w
 MAX_WORDS = 2000
 MAX_PROTOTYPES = 4096
 SILENCE = "SIL"  # The label of a pause, in codebooks and spellings.
+_PAUSE_SHARE = 0.2  # Of the neighbours that are not known.
 
 
 class Space(NamedTuple):
@@ -54,6 +56,7 @@ class Spelling:
 
     CONTEXT: ClassVar[int] = 5
     KNOTS: ClassVar[int] = 4
+    ANY: ClassVar[int] = -1  # In a context, a neighbour that is not known.
 
     phonemes: tuple[str, ...]  # Silence first.
     frames: Floats  # (phonemes,): the usual length of each.
@@ -72,9 +75,20 @@ class Spelling:
     def inputs(cls, contexts: Ints, places: Floats, phonemes: int) -> Floats:
         """Describe frames to the network: CONTEXT phonemes, one-hot, with the frame's own in the
         middle, and then the nearness of its place, from 0 to 1, to each of KNOTS along that one."""
-        one_hot = np.eye(phonemes, dtype=np.float32)[contexts].reshape(len(contexts), -1)
+        unknown = np.full(phonemes, (1 - _PAUSE_SHARE) / max(phonemes - 1, 1))
+        unknown[0] = _PAUSE_SHARE
+        rows = np.vstack([np.eye(phonemes), unknown], dtype=np.float32)
+        one_hot = rows[contexts].reshape(len(contexts), -1)
         nearness = 1 - np.abs(places[:, None] * (cls.KNOTS - 1) - np.arange(cls.KNOTS))
         return np.hstack([one_hot, nearness.clip(0)], dtype=np.float32)
+
+    @cached_property
+    def typeable(self) -> frozenset[str]:
+        return frozenset(compress(self.phonemes, self.centres.any(1))) - {SILENCE}
+
+    def vectors(self, contexts: Ints, places: Floats) -> Floats:
+        hidden = np.maximum(self.inputs(contexts, places, len(self.phonemes)) @ self.hidden, 0)
+        return unit_length(self.centres[contexts[:, self.CONTEXT // 2]] + hidden @ self.output)
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,7 +105,6 @@ class SecondLook:
     hopeless: float  # A candidate is in doubt if the encoder gives it log-odds above this
     safe: float  # and below this.
     context: Seconds  # That Whisper hears on each side of the frames that are matched.
-    max_dip: float  # Of score: how far one sound may match worse than the whole word, at no cost.
     calibration: Calibration
     spelling: Spelling  # Of the head's vectors alone.
 
@@ -164,7 +177,7 @@ class Model:
         if self.calibration != FORMAT_1_CALIBRATION:
             parts += self.calibration
         if look := self.second_look:
-            parts += [int(look.identity[:6], 16), look.hopeless, look.safe, look.max_dip]
+            parts += [int(look.identity[:6], 16), look.hopeless, look.safe]
             parts += look.calibration
         return short_hash(
             repr((self.encoder.identity, self.codebook.labels, self.vocabulary)), parts

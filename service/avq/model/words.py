@@ -1,7 +1,9 @@
 """A word as models and profiles hold it: its templates, and the takes that they came from."""
 
 import unicodedata
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -12,7 +14,10 @@ from avq.errors import LimitError, ModelError, OptionError
 from avq.features.bands import FINE_BANDS
 
 MAX_NAME_CHARACTERS = 200
-MAX_TEMPLATES = 8  # For each word.
+MAX_TEMPLATES = 12  # For each word.
+MAX_VARIANTS = 4  # Pronunciations of a typed word.
+MANNERS = 2  # Templates of each: one careful and one hasty.
+OR = "|"  # Stands between two pronunciations.
 MANY_TAKES = 20  # Enough to show how low the scores of a word really go.
 MAX_TEMPLATE_FRAMES = 500
 USUAL_SENSITIVITY = 0.5
@@ -46,6 +51,10 @@ def word_name(text: str) -> str:
     return name
 
 
+def variants_of(phonemes: Sequence[str]) -> list[tuple[str, ...]]:
+    return [tuple(sounds) for is_or, sounds in groupby(phonemes, OR.__eq__) if not is_or]
+
+
 def to_levels(powers: Floats) -> Levels:
     relative = (powers / (powers.max() + 1e-30)).clip(1e-30)
     levels: Levels = np.rint(-10 / LEVEL_STEP * np.log10(relative)).clip(0, 255).astype(np.uint8)
@@ -72,7 +81,7 @@ class WordModel:
     thresholds: tuple[float, ...]  # For each template, the score at which confidence is one half.
     takes: tuple[StoredTake, ...] = ()  # All of them, or a sample.
     take_count: int = 0
-    phonemes: tuple[str, ...] = ()  # If it was typed, the pronunciation of its first templates.
+    phonemes: tuple[str, ...] = ()  # If it was typed, the pronunciations of its first templates.
     sensitivity: float = USUAL_SENSITIVITY  # Moves all its thresholds, as a stream's would.
     second_look: "WordModel | None" = None  # The same word in the second look's space.
     # Templates that were added or moved later. The second look cannot overrule these.
@@ -98,6 +107,11 @@ class WordModel:
     def sequences(self) -> list[Floats]:
         """Its templates, and the vectors of its takes."""
         return [*self.templates, *(take.vectors for take in self.takes)]
+
+    @property
+    def typed_templates(self) -> int:
+        """How many of its templates, the first ones, were typed."""
+        return MANNERS * len(variants_of(self.phonemes))
 
     @property
     def has_band_powers(self) -> bool:

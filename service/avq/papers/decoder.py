@@ -9,8 +9,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from avq.decoding.confidence import rank
-from avq.decoding.decoder import Detection, Match
-from avq.decoding.matcher import Matcher
+from avq.decoding.decoder import Task
+from avq.decoding.detections import Detection, Match
 from avq.dtw.distances import Prototypes, as_sequences
 from avq.dtw.match import Alignment
 from avq.dtw.paths import best_path
@@ -24,11 +24,17 @@ LOG_ODDS_PER_DECIBEL = 2.0
 
 
 class PaperDecoder:
-    def __init__(self, model: Model, matcher: Matcher) -> None:
-        self._endpointer, self._vocabulary = LoudnessEndpointer(model), matcher.vocabulary
+    def __init__(self, model: Model, task: Task) -> None:
+        self._endpointer = LoudnessEndpointer(model)
+        self.change(task)
+
+    def change(self, task: Task) -> None:
+        self._vocabulary = task.matcher.vocabulary
         words = self._vocabulary.words
         sensitivities = np.array([word.sensitivity for word in words])
         rises = np.log(1 / sensitivities - 1) / LOG_ODDS_PER_DECIBEL
+        if (contest := task.matcher.contest) is not None:
+            rises[[word.name not in contest for word in words]] = np.inf
         self._thresholds = np.float32([word.thresholds[0] for word in words] + rises)
 
     def decode(self, block: Block) -> Iterator[Detection]:

@@ -8,7 +8,7 @@ those and within RANGE of the loudest, and an utterance is over once PAUSE frame
 import numpy as np
 
 from avq.arrays import Floats
-from avq.decoding.decoder import Detection
+from avq.decoding.detections import Detection
 from avq.features.encoder import SPEECH
 from avq.features.stream import Block
 from avq.kernels.jit import helper, kernel
@@ -26,6 +26,12 @@ RANGE = 40.0
 ABOVE_NOISE = 8.0
 MIN_RISE = 7.0  # From the quietest frame to the loudest. Steady noise varies less.
 _DIGITAL_SILENCE = -150.0  # It says nothing of the noise, so it never counts as the quietest.
+
+
+def loud_utterances(model: Model, recording: Block) -> list[tuple[int, int]]:
+    """Return the start and end of each utterance of a whole recording."""
+    endpointer = LoudnessEndpointer(model)
+    return [(u.start, u.end) for u in endpointer.decode(recording) + endpointer.finish()]
 
 
 class LoudnessEndpointer:

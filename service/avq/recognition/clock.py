@@ -27,6 +27,9 @@ class Clock:
     def start_of(self, frame: int) -> Seconds:
         return min(round(max(frame, 0) * self.frame_seconds, 6), self.seconds)
 
+    def frames(self, seconds: Seconds) -> int:
+        return max(round(seconds / self.frame_seconds), 1)
+
     def needed_for(self, frames: int) -> Seconds:
         """How much of the caller's audio brings out that many frames."""
         samples = self._resampler.needed((frames + self._lookahead) * self._frame_samples)

@@ -1,6 +1,7 @@
 """A model made ready to listen: what all its streams share."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -8,16 +9,17 @@ from numpy.typing import ArrayLike
 
 from avq.arrays import Floats, Hertz
 from avq.decoding.loudness import Loudness
-from avq.decoding.matcher import Matcher
 from avq.decoding.phonemes import PhonemeLabeller
 from avq.decoding.second_look import open_reviewer
+from avq.decoding.typed import TypedFrames
 from avq.decoding.vocabulary import Vocabulary
-from avq.errors import OptionError
-from avq.families import family_of, require_learned
+from avq.families import family_of
 from avq.features.stream import FrameEncoder
 from avq.model.model import Model
 from avq.recognition.events import Event
+from avq.recognition.grammars import Grammars
 from avq.recognition.options import Options
+from avq.recognition.plan import Shared, make_plan
 from avq.recognition.reporter import Reporter
 from avq.recognition.stream import Stream, step
 
@@ -36,9 +38,12 @@ class Recognizer:
 
             model = with_second_looks(model)
         self.model = model
-        self.frame_encoder = FrameEncoder(model.encoder, with_powers=bool(self._reviewer))
+        self.frame_encoder = FrameEncoder(model.encoder)
         self._family = family_of(model)
         self._words = Vocabulary(model.words, model.space)
+        typed = TypedFrames(model, second_look=False) if model.spelling else None
+        self.grammars = Grammars(model, typed, self._reviewer)
+        self._shared = Shared(model, self._words, typed, self._reviewer, self.grammars)
         self._labeller = PhonemeLabeller(model.codebook)
 
     @property
@@ -54,16 +59,14 @@ class Recognizer:
         self, rate: Hertz = 16_000, *, profile: "Profile | None" = None, **options: Any
     ) -> Stream:
         """Open a stream of audio at `rate`. The options are the fields of `Options`."""
-        chosen, model = Options(**options), self.model
-        if chosen.mode == "spot":
-            require_learned(model, "spot, and hears isolated words only")
-        if chosen.phonemes and len(model.codebook.labels) == 1:
-            raise OptionError("this model has no phoneme codebook: fit one with `avq codebook`")
+        chosen = Options(**options)
         adapter = self._adapter(profile, chosen.adapt) if chosen.adapt or profile else None
-        words = adapter.vocabulary if adapter else self._words
-        matcher = Matcher(words, self._reviewer, spot=chosen.mode == "spot")
-        reporter = Reporter(model.encoder, rate, chosen, matcher, self._labeller, adapter)
-        return Stream(self.frame_encoder, self._family.decoder(model, matcher), reporter)
+        planner = partial(make_plan, self._shared, adapter)
+        plan = planner(chosen)
+        reporter = Reporter(self.model.encoder, rate, plan, self._labeller, adapter)
+        return Stream(
+            self.frame_encoder, self._family.decoder(self.model, plan.task), reporter, planner
+        )
 
     def recognize(self, audio: ArrayLike, rate: Hertz, **options: Any) -> list[Event]:
         """Return the events of a whole recording: its words, unless the options ask for more."""
@@ -78,7 +81,7 @@ class Recognizer:
         """Compile or load every kernel now, so that no stream waits for one."""
         burst = np.sin(np.arange(8000)) * np.hanning(8000) ** 4
         self.recognize(np.c_[burst, burst], 8000, phonemes=len(self.model.codebook.labels) > 1)
-        Loudness(1, 0).edges(0, 0)
+        Loudness(1).edges(0, 0)
         if not self._family.learned:
             return
         self.recognize(burst, 8000, mode="spot")

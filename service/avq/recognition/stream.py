@@ -1,17 +1,20 @@
 """One source of audio, and the step that takes any number of them down the pipeline."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Self
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from avq.arrays import Floats, Seconds
 from avq.audio.samples import Mixer
-from avq.decoding.decoder import Decoder
 from avq.errors import OptionError
+from avq.families import Listener
 from avq.features.stream import Block, FrameEncoder
 from avq.recognition.events import Event
+from avq.recognition.options import Options
+from avq.recognition.plan import Planner
 from avq.recognition.reporter import Reporter
 
 if TYPE_CHECKING:
@@ -32,8 +35,10 @@ def step(
 class Stream:
     """Made by `Recognizer.stream`. Feed it audio cut anywhere, and then finish it."""
 
-    def __init__(self, encoder: FrameEncoder, decoder: Decoder, reporter: Reporter) -> None:
-        self._encoder, self._decoder, self._reporter = encoder, decoder, reporter
+    def __init__(
+        self, encoder: FrameEncoder, decoder: Listener, reporter: Reporter, plan: Planner
+    ) -> None:
+        self._encoder, self._decoder, self._reporter, self._plan = encoder, decoder, reporter, plan
         self._mixer = Mixer()
         self._slot: int | None = encoder.open()
 
@@ -43,8 +48,12 @@ class Stream:
         return self._reporter.clock.seconds
 
     @property
+    def options(self) -> Options:
+        return self._reporter.plan.options
+
+    @property
     def done(self) -> bool:
-        """Whether the single word that was asked for has been heard."""
+        """Whether it was asked for a single word, and has heard one or timed out."""
         return self._reporter.done
 
     @property
@@ -70,9 +79,18 @@ class Stream:
         (pause,) = encoder.step([slot], [reporter.final_pause()])
         events += reporter.decide(self._decoder.decode(pause._replace(samples=held[:0])))
         events += reporter.decide(self._decoder.finish())
-        reporter.finish()
+        events += reporter.finish()
         self.close()
         return events
+
+    def configure(self, **changes: Any) -> None:
+        """Change some options, and start a new turn. They hold for all that is still undecided."""
+        self._open_slot()
+        if "adapt" in changes and changes["adapt"] != self.options.adapt:
+            raise OptionError("a stream cannot start or stop adapting: open a new one")
+        plan = self._plan(replace(self.options, **changes))
+        self._reporter.take_up(plan)
+        self._decoder.change(plan.task)
 
     def close(self) -> None:
         """End the stream and drop whatever it has not yet decided."""

@@ -32,16 +32,6 @@ def pulse_velocity(win_rates: Floats, pulses: Floats, memory: float) -> Floats:
     return velocity
 
 
-def shared_steps(prototypes: Floats, samples: Floats, velocities: Floats, gain: float) -> Floats:
-    """Return each prototype's move by equation 40, summed over samples whose wins were shared.
-
-    `velocities` is (samples, prototypes), as `pulse_velocity` gives for shares of a win.
-    """
-    q = gain * velocities
-    moves: Floats = q.T @ samples - q.sum(0)[:, None] * prototypes
-    return moves
-
-
 class DCL(Quantizer):
     """m_j += c * velocity_j * (S(x) - m_j) for the winner j alone (equations 40 and 41).
 

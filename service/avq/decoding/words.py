@@ -1,0 +1,115 @@
+"""Read an utterance as one word, or as a run of words."""
+
+from itertools import pairwise
+
+import numpy as np
+
+from avq.arrays import Seconds
+from avq.decoding.detections import Detection, HeardWord, Match
+from avq.decoding.endpointer import NEVER
+from avq.decoding.history import History
+from avq.decoding.matcher import Matcher
+from avq.decoding.search import Costs, Search, Span
+from avq.decoding.stretch import Stretch
+from avq.features.encoder import SPEECH
+from avq.model.model import Space
+
+INNER_PAUSE: Seconds = 0.5  # Of a phrase. With speech just ahead, it may last 0.1 s more.
+CONTINUATION: Seconds = 0.16  # The least by which a longer command must go on.
+_LONGEST_RUN: Seconds = 3.0  # Of a longer one, the first words are given while it goes on.
+_SHORTEST_WORD: Seconds = 0.2
+
+
+def search_costs(space: Space, *, background: bool, lattice: float = 0.0) -> Costs:
+    """With `background`, speech that no word explains counts against a path."""
+    rule, scoring = space.calibration.searching, space.calibration.scoring
+    cost = scoring.left_out_cost * background
+    return Costs(rule.hold, rule.skip, rule.word, cost, scoring.clear_speech, rule.beam, lattice)
+
+
+class WordReader:
+    def __init__(self, matcher: Matcher) -> None:
+        self._matcher, self._space = matcher, matcher.vocabulary.space
+        self.longest = max(2 * matcher.vocabulary.longest, self._space.frames(_LONGEST_RUN))
+
+    def patience(self, stretch: Stretch) -> int:
+        """For how many frames of a pause a longer command could still continue this stretch."""
+        if not self._matcher.vocabulary.has_phrases:
+            return 0
+        rule, search = self._space.calibration.searching, self._search(stretch)
+        unfinished = search.best_inside(NEVER, self._space.frames(CONTINUATION))
+        spoken = np.count_nonzero(stretch.frames[:, SPEECH] > 0)
+        least = max(
+            search.best_between_words()[0] - rule.reach, -rule.prefix_slack * spoken - rule.word
+        )
+        return self._space.frames(INNER_PAUSE) if unfinished > least else 0
+
+    def read(self, stretch: Stretch, history: History, penalty: float, now: int) -> list[Detection]:
+        """Return its words in order, or else the one word that it comes nearest to, if any."""
+        match = None
+        if len(stretch.times) <= 2 * self._matcher.vocabulary.longest + self._space.frames(0.4):
+            match = self._matcher.match(stretch, history, penalty)
+        whole = [detection_of(match, stretch, now)] if match else []
+        if (whole and self.accepts(whole[0])) or len(stretch.times) < self._shortest_run:
+            return whole
+        return self._run(stretch, self._spans(stretch), history, penalty, now) or whole
+
+    def read_start(
+        self, stretch: Stretch, history: History, penalty: float, now: int
+    ) -> list[Detection]:
+        """Return the first words of a run that is still going on."""
+        spans = self._spans(stretch)
+        if len(spans) < 3:
+            return []
+        return self._run(stretch.part(0, spans[-2].end, 0), spans[:-1], history, penalty, now)[:-1]
+
+    def guess(self, _stretch: Stretch) -> tuple[HeardWord, ...]:
+        return ()
+
+    def accepts(self, detection: Detection) -> bool:
+        match, frames = detection.match, detection.frames
+        return bool(match and frames is not None and self._matcher.accepts(match, frames))
+
+    @property
+    def _shortest_run(self) -> int:
+        margin = self._space.calibration.endpointing.margin
+        return self._space.frames(2 * (_SHORTEST_WORD + margin))
+
+    def _search(self, stretch: Stretch) -> Search:
+        vocabulary, costs = self._matcher.vocabulary, search_costs(self._space, background=True)
+        search = Search(vocabulary.graph, vocabulary.lexicon, self._matcher.thresholds(), costs)
+        search.advance(stretch.frames)
+        return search
+
+    def _spans(self, stretch: Stretch) -> list[Span]:
+        """Return the words of the best path, unless it is hopeless."""
+        search = self._search(stretch)
+        score, end = search.best_between_words()
+        spans = search.path(end)
+        frames = sum(span.end - span.start for span in spans)
+        score += len(spans) * self._space.calibration.searching.word
+        hopeless = self._matcher.hopeless / self._matcher.vocabulary.sharpness
+        return spans if score > hopeless * frames else []
+
+    def _run(
+        self, stretch: Stretch, spans: list[Span], history: History, penalty: float, now: int
+    ) -> list[Detection]:
+        """Match each word by itself. Unless all are words or near misses, this is just talk."""
+        if len(spans) < 2:
+            return []
+        calibration = self._space.calibration
+        overlap = self._space.frames(calibration.spotting.overlap)
+        cuts = [0, *((a.end + b.start) // 2 for a, b in pairwise(spans)), len(stretch.times)]
+        words = []
+        for start, end in pairwise(cuts):
+            part = stretch.part(start, end, overlap)
+            match = self._matcher.match(part, history, penalty - calibration.penalties.company)
+            if not match or match.log_odds[match.template] < calibration.penalties.near_miss:
+                return []
+            words.append(detection_of(match, part, now))
+        return words
+
+
+def detection_of(match: Match, stretch: Stretch, now: int) -> Detection:
+    first, last = stretch.times[[match.alignment.path[0], match.alignment.end - 1]].tolist()
+    return Detection(first, last + 1, now, match, stretch.frames)

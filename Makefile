@@ -34,7 +34,7 @@ $(BIN)/pip:
 	$(PYTHON) -m venv .venv
 
 .venv/installed: pyproject.toml constraints.txt | $(BIN)/pip
-	$(INSTALL) .
+	$(INSTALL) '.[plot]'
 	@$(BIN)/python -m compileall -q service clients
 	@touch $@
 

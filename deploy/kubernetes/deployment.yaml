@@ -56,6 +56,10 @@ spec:
           livenessProbe:
             grpc: { port: 50052 }
             timeoutSeconds: 5
+          lifecycle:
+            # The Service takes a moment to stop sending calls to a pod that is ending.
+            preStop:
+              exec: { command: [sleep, "5"] }
           resources:
             # One worker uses one core. A CPU limit would only add lag.
             requests: { cpu: "1", memory: 512Mi }

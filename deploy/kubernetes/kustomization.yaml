@@ -4,6 +4,7 @@ kind: Kustomization
 resources:
   - deployment.yaml
   - service.yaml
+  - metrics-service.yaml
   - autoscaler.yaml
   - disruption-budget.yaml
 images:

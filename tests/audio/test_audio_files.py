@@ -16,7 +16,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from avq.audio.files import AudioFile, read_audio
-from avq.errors import AudioError
+from avq.errors import AudioError, LimitError
 
 
 def chirp(rate=16_000, seconds=1.0):
@@ -111,7 +111,7 @@ def test_metadata_after_the_samples_is_not_heard(stored, tail):
     np.testing.assert_array_equal(read_audio(stored(wav + tail)), read_audio(wav))
 
 
-@pytest.mark.parametrize("format", ["wav", "flac", "ogg", "au", "aiff", "mp3"])
+@pytest.mark.parametrize("format", ["wav", "flac", "ogg", "au", "aiff", "mp3", "webm"])
 def test_a_file_written_to_a_pipe_is_read_whole(stored, ffmpeg, format):
     samples = read_audio(stored(ffmpeg("-f", format, "-", seconds=3)))
     assert 3 <= len(samples) / 16_000 < 3.2
@@ -144,16 +144,95 @@ def test_a_corrupt_flac_is_named(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("suffix", "name"), [("m4a", "M4A"), ("webm", "WebM"), ("aac", "AAC"), ("wma", "WMA")]
+    "kind", ["m4a", "webm", "aac", "wma", "mka", "oga -c:a flac", "m4a -c:a alac", "mp4"]
 )
-def test_a_foreign_format_is_named_with_a_command_that_converts_it(tmp_path, ffmpeg, suffix, name):
-    path = tmp_path / f"Ann's memo.{suffix}"
-    ffmpeg("-b:a", "32k", str(path))
-    with pytest.raises(AudioError, match=name) as refusal:
+def test_what_phones_and_browsers_save_is_read(stored, tmp_path, ffmpeg, kind):
+    suffix, *options = kind.split()
+    ffmpeg("-b:a", "48k", *options, str(path := tmp_path / f"memo.{suffix}"), seconds=3)
+    samples = read_audio(stored(path.read_bytes()))
+    assert len(samples) / 16_000 == pytest.approx(3, abs=0.1)
+    assert np.square(samples).sum() == pytest.approx(np.square(chirp(seconds=3)).sum(), rel=0.15)
+
+
+def test_amr_is_read():
+    frame = b"\x3c" + bytes(range(31))  # 20 ms at 12.2 kbit/s.
+    samples = read_audio(b"#!AMR\n" + 100 * frame)
+    assert len(samples) == 2 * 16_000 and samples.any()
+
+
+@pytest.mark.parametrize("kind", ["webm", "m4a -movflags faststart"])
+def test_a_truncated_recording_of_a_phone_or_browser_is_refused(tmp_path, ffmpeg, kind):
+    suffix, *options = kind.split()
+    ffmpeg(*options, str(path := tmp_path / f"memo.{suffix}"), seconds=3)
+    with pytest.raises(AudioError, match="cut short"):
+        read_audio(path.read_bytes()[: path.stat().st_size * 2 // 3])
+
+
+@pytest.mark.parametrize("kind", ["OGG", "OGG OPUS", "MP3"])
+@pytest.mark.parametrize(("rate", "channels"), [(16_000, 1), (48_000, 2)])
+def test_files_joined_end_to_end_are_read_whole(stored, kind, rate, channels):
+    first = encoded(chirp(seconds=3), 16_000, *kind.split())
+    second = encoded(np.tile(chirp(rate, 2)[:, None], channels), rate, *kind.split())
+    samples = read_audio(stored(first + second))
+    assert len(samples) / 16_000 == pytest.approx(5, abs=0.2)
+    assert np.square(samples).sum() == pytest.approx(np.square(chirp(seconds=5)).sum(), rel=0.15)
+
+
+def test_tagged_mp3_files_joined_end_to_end_are_read_whole(ffmpeg):
+    mp3 = ffmpeg("-f", "mp3", "-", seconds=3)
+    assert len(read_audio(mp3 + mp3)) >= 6 * 16_000
+
+
+@pytest.mark.parametrize(
+    "playlist",
+    [
+        "ffconcat version 1.0\nfile take.wav\n",
+        "#EXTM3U\n#EXT-X-TARGETDURATION:1\n#EXTINF:1,\ntake.wav\n#EXT-X-ENDLIST\n",
+    ],
+)
+def test_a_playlist_is_not_followed(tmp_path, monkeypatch, playlist):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "take.wav").write_bytes(encoded(chirp()))
+    (tmp_path / "list.m3u8").write_text(playlist)
+    for source in (tmp_path / "list.m3u8", playlist.encode()):
+        with pytest.raises(AudioError, match="not audio"):
+            read_audio(source)
+
+
+def test_a_foreign_format_is_refused_with_a_command_that_converts_it(tmp_path, ffmpeg):
+    ffmpeg(str(path := tmp_path / "Ann's memo.wv"))
+    with pytest.raises(AudioError, match="not audio in a format that avq knows") as refusal:
         read_audio(path)
     command = shlex.split(re.search("`(.*)`", str(refusal.value))[1])
     subprocess.run(command, cwd=tmp_path, check=True, capture_output=True, stdin=subprocess.DEVNULL)
     assert len(read_audio(tmp_path / command[-1])) == pytest.approx(16_000, rel=0.15)
+
+
+def test_a_file_is_read_no_further_than_its_limit(ffmpeg):
+    stated, unstated = encoded(chirp(seconds=30)), ffmpeg("-f", "flac", "-", seconds=30)
+    assert len(read_audio(stated, max_seconds=30)) == 30 * 16_000
+    with pytest.raises(LimitError, match=r"longer than 29\.9 s"):
+        AudioFile(stated, max_seconds=29.9)
+    with AudioFile(unstated, max_seconds=10) as file, pytest.raises(LimitError):
+        for count, _ in enumerate(file.blocks()):
+            assert count < 2
+
+
+def test_surround_sound_is_heard_from_its_front():
+    channels = np.random.default_rng(0).normal(0, 0.001, (16_000, 6))
+    channels[:, 2] += chirp()
+    channels[:, 3:] *= 100
+    assert np.corrcoef(read_audio(encoded(channels, format="WAVEX")), chirp())[0, 1] > 0.999
+
+
+@pytest.mark.parametrize("channels", [2, 9, 32])
+def test_a_channel_can_be_chosen(channels):
+    samples = np.float32(np.random.default_rng(0).normal(0, 0.1, (5_000, channels)))
+    wav = encoded(samples, subtype="FLOAT")
+    with AudioFile(wav, channel=channels) as file:
+        np.testing.assert_array_equal(np.concatenate([*file.blocks()]), samples[:, -1])
+    with AudioFile(wav, channel=channels + 1) as file, pytest.raises(AudioError, match="no chan"):
+        next(file.blocks())
 
 
 @pytest.mark.parametrize(
@@ -163,6 +242,8 @@ def test_a_foreign_format_is_named_with_a_command_that_converts_it(tmp_path, ffm
         (b"<html>404</html>", "not audio"),
         (encoded(np.zeros(0)), "no samples"),
         (encoded(chirp())[:30], "damaged or unusual WAV"),
+        (encoded(chirp()) * 2, "joined end to end"),
+        (encoded(np.zeros((10, 33))), "1 to 32, not 33"),
         (encoded(np.array([0, np.nan]), subtype="FLOAT"), "NaN"),
         (encoded(chirp(), 192_000), "96000 Hz, not 192000; try `ffmpeg"),
     ],
@@ -211,3 +292,8 @@ def test_a_mangled_file_gives_samples_or_a_clear_error(whole, changes, length):
         assert samples.dtype == np.float32
         assert samples.ndim == 1
         assert len(samples)
+
+
+def test_tags_that_are_not_utf_8_do_no_harm():
+    tags = b"LIST\x10\0\0\0INFOINAM\x04\0\0\0\xe9\xff\xe9\0"
+    assert len(read_audio(encoded(chirp()) + tags)) == 16_000

@@ -2,6 +2,7 @@
 
 import io
 import itertools
+import subprocess
 
 import numpy as np
 import pytest
@@ -137,9 +138,38 @@ def test_a_dead_or_inverted_channel_does_not_spoil_the_mix(gains, offset):
     assert abs(np.corrcoef(mono[256:], voice[256:, 0])[0, 1]) > 0.999
 
 
-def test_unrelated_channels_are_simply_averaged():
-    stereo = noise(50_000, 2) + np.float32([0.2, -0.2])
-    np.testing.assert_allclose(to_mono(stereo), stereo.mean(1), atol=1e-7)
+def test_two_parties_on_a_channel_each_are_both_heard():
+    turns = np.arange(64_000) // 8_000 % 4
+    voices = noise(64_000, 2) * np.c_[turns == 1, turns == 3]
+    mono = to_mono(voices + 0.01 * noise(64_000, 2, seed=1))
+    assert all(np.corrcoef(mono, voice)[0, 1] > 0.68 for voice in voices.T)
+
+
+@pytest.mark.parametrize(("channels", "playback"), [(3, 1), (6, 1), (8, 2)])
+def test_an_array_is_heard_by_its_first_live_microphone_however_loud_its_playback(
+    channels, playback
+):
+    array = noise(8_000, channels) * np.float32([0, *[1e-3] * (channels - 1)])
+    array[:, -playback:] *= 1e4
+    np.testing.assert_array_equal(to_mono(array)[256:], array[256:, 1])
+
+
+@pytest.mark.parametrize("chunk", [100, 10_000])
+@pytest.mark.parametrize("rate", [8_000, 16_000, 44_100])
+@pytest.mark.parametrize(("name", "options"), [("AAC", "adts"), ("MP3", "mp3 -id3v2_version 0")])
+def test_bare_frames_sent_as_samples_are_named(program, name, options, rate, chunk):
+    command = f"-v error -f lavfi -i anoisesrc=d=2:r={rate}:seed=1 -f {options} -"
+    data = subprocess.check_output([program("ffmpeg"), *command.split()])
+    decoder = ChunkDecoder(Encoding.S16LE)
+    with pytest.raises(AudioError, match=name):
+        for at in range(0, len(data), chunk):
+            decoder.decode(data[at : at + chunk])
+
+
+def test_no_constant_signal_is_taken_for_bare_frames():
+    for second_byte in range(256):
+        ChunkDecoder(Encoding.S16LE).decode(bytes([0xFF, second_byte, 0x90, 0x00]) * 4_000)
+        ChunkDecoder(Encoding.S16LE).decode(bytes([0xFF, second_byte]) * 8_000)
 
 
 @pytest.mark.parametrize("rate", RATES)

@@ -37,7 +37,14 @@ def test_the_manifests_build_and_fit_the_schemas(program, tmp_path):
     manifests = tmp_path / "all.yaml"
     manifests.write_text(run(program("kustomize"), "build", DEPLOY / "kubernetes").stdout)
     report = run(sys.executable, "-m", "kubernetes_validate", "--strict", manifests).stdout
-    assert report.count("passed") == 4
+    assert report.count("passed") == 5
+    objects = {
+        (o["kind"], o["metadata"]["name"]): o for o in yaml.safe_load_all(manifests.read_text())
+    }
+    (container,) = objects["Deployment", "avq"]["spec"]["template"]["spec"]["containers"]
+    assert container["lifecycle"]["preStop"]["exec"]["command"][0] == "sleep"
+    (metrics,) = objects["Service", "avq-metrics"]["spec"]["ports"]
+    assert {"name": metrics["targetPort"], "containerPort": 9464} in container["ports"]
 
 
 def test_the_systemd_unit_is_valid_and_hardened(program, tmp_path):

@@ -9,6 +9,8 @@ import pytest
 import soundfile
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
+from avq.server.core.call import Call
+from avq.server.core.metrics import Metrics, Row
 from avq_client.v1 import recognizer_pb2 as wire
 from avq_client.v1.recognizer_pb2_grpc import RecognizerStub
 from servers import PATIENCE_SECONDS
@@ -16,6 +18,11 @@ from servers import PATIENCE_SECONDS
 Code = grpc.StatusCode
 SERVING = health_pb2.HealthCheckResponse.SERVING
 NOT_SERVING = health_pb2.HealthCheckResponse.NOT_SERVING
+
+
+def a_call():
+    """For tests that open an engine's sessions themselves."""
+    return Call("test", Metrics(Row()).usage(""))
 
 
 def connect(server, credentials=None, options=()):

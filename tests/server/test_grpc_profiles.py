@@ -7,6 +7,7 @@ import pytest
 from grpc_calls import (
     Code,
     OpenStream,
+    a_call,
     audio,
     config,
     connect,
@@ -179,7 +180,7 @@ def test_learning_waits_for_a_store_that_is_down(tmp_path, corpora, monkeypatch)
     async def test():
         engine = Engine(avq.load(), Settings(profiles=f"{tmp_path}/db"), metrics := Metrics(Row()))
         store = engine.profiles.store
-        async with engine.open(RATE, Options(adapt=True), profile="hall") as session:
+        async with engine.open(a_call(), RATE, Options(adapt=True), profile="hall") as session:
             monkeypatch.setattr(store, "read", down)
             await session.feed(pcm(say(corpora, "yes", "left", "stop")))
         monkeypatch.undo()

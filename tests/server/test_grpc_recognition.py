@@ -30,8 +30,8 @@ from hypothesis import strategies as st
 
 import avq
 from avq.enrollment.takes import TakeFinder
+from avq.server.core.files import MAX_FILE_SECONDS
 from avq.server.core.session import MAX_CHUNK_BYTES
-from avq.server.grpc.recognizer_service import MAX_FILE_SECONDS
 from avq_client.v1 import recognizer_pb2 as wire
 from servers import PATIENCE_SECONDS, running_server
 from speech import RATE, clear_take, pcm, say

@@ -14,6 +14,7 @@ from grpc_calls import (
     SERVING,
     Code,
     OpenStream,
+    a_call,
     audio,
     config,
     connect,
@@ -67,7 +68,7 @@ def test_cancelled_calls_give_their_places_back(small_server, corpora):
             with OpenStream(channel, config(phonemes=True)) as stream:
                 stream.send(*audio(speech * count, 2**20))
             small_server.wait_for_metric("avq_active_streams", 0)
-    assert [record["level"] for record in small_server.records()] == ["info"]
+    assert {record["level"] for record in small_server.records()} == {"info"}
 
 
 def test_a_flood_that_never_reads_is_held_back(small_server, corpora):
@@ -140,11 +141,11 @@ def test_a_live_chunk_overtakes_bulk_audio(live):
         bulk = []
 
         async def send_ten_seconds():
-            async with engine.open(RATE, Options(), live=live) as session:
+            async with engine.open(a_call(), RATE, Options(), live=live) as session:
                 bulk.append(session.stream)
                 await session.feed(bytes(20 * RATE))
 
-        async with asyncio.TaskGroup() as tasks, engine.open(RATE, Options()) as session:
+        async with asyncio.TaskGroup() as tasks, engine.open(a_call(), RATE, Options()) as session:
             for _ in range(40):
                 tasks.create_task(send_ten_seconds())
             while len(bulk) < 40:
@@ -160,7 +161,7 @@ def test_overload_refuses_new_streams_until_it_passes():
     async def test(engine):
         async def admits():
             try:
-                async with engine.open(RATE, Options()):
+                async with engine.open(a_call(), RATE, Options()):
                     return True
             except LimitError as error:
                 assert "overloaded" in str(error)
@@ -169,7 +170,7 @@ def test_overload_refuses_new_streams_until_it_passes():
         watching = asyncio.create_task(engine.watch())
         async with contextlib.AsyncExitStack() as stack:
             for _ in range(OVERLOAD_STREAMS):
-                session = await stack.enter_async_context(engine.open(RATE, Options()))
+                session = await stack.enter_async_context(engine.open(a_call(), RATE, Options()))
             while await admits():
                 time.sleep(4 * OVERLOAD_DELAY_SECONDS)  # Turns as long as too many streams make.
                 await asyncio.sleep(0)

@@ -6,13 +6,14 @@ Events and replies are the messages of protos/avq/v1, whose comments describe th
 from avq_client.async_client import AsyncClient
 from avq_client.client import Client
 from avq_client.connection import Tls
-from avq_client.errors import ClientError
+from avq_client.errors import AudioFormatWarning, ClientError
 from avq_client.messages import AudioFormat, Event, Options
 from avq_client.v1.recognizer_pb2 import Correction, PhonemeFrames, Rejection, Word
 
 __all__ = [
     "AsyncClient",
     "AudioFormat",
+    "AudioFormatWarning",
     "Client",
     "ClientError",
     "Correction",

@@ -15,6 +15,7 @@ from avq_client.messages import (
     Options,
     chunk_requests,
     config_request,
+    file_request,
     unwrap,
 )
 from avq_client.statuses import Statuses
@@ -85,8 +86,10 @@ class AsyncClient:
         if failures:
             raise failures[0]
 
-    async def recognize_file(self, audio: bytes, options: Options = Options()) -> list[Event]:
-        request = recognizer_pb2.RecognizeFileRequest(audio=audio, options=options.to_wire())
+    async def recognize_file(
+        self, audio: bytes, options: Options = Options(), *, channel: int | None = None
+    ) -> list[Event]:
+        request = file_request(audio, options, channel)
         return unwrap(*(await self._call(self._recognizer.RecognizeFile, request)).events)
 
     async def get_model(self, profile: str = "") -> recognizer_pb2.GetModelResponse:

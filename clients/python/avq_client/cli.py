@@ -5,6 +5,7 @@ import io
 import os
 import signal
 import sys
+import warnings
 from pathlib import Path
 
 from grpc import StatusCode
@@ -33,6 +34,7 @@ def main() -> int:
     for stop in (signal.SIGINT, signal.SIGTERM):
         signal.signal(stop, signal.default_int_handler)
     printer = Printer(args.json, args.file)
+    warnings.showwarning = lambda message, *_, **__: printer.warn(str(message))
     try:
         try:
             _run(args, printer)
@@ -68,23 +70,25 @@ def _run(args: argparse.Namespace, printer: Printer) -> None:
     )
     with Client(**connection_settings(args)) as client:
         if args.file == STDIN:
-            audio_format = AudioFormat(args.rate, args.channels, args.encoding)
+            audio_format = AudioFormat(args.rate, args.channels, args.encoding, args.channel)
             # An empty stream has the server check the address and the format before any audio.
             list(client.recognize([], audio_format, options))
             Listener(client, Pipe(sys.stdin.fileno(), audio_format), options, printer).run()
         elif args.file:
             from avq_client.files import file_events  # Only a file needs NumPy, slow to import.
 
-            for event in file_events(client, Path(args.file), options):
+            for event in file_events(client, Path(args.file), options, args.channel):
                 printer.show(event)
         else:
-            _listen(client, args.device, options, printer)
+            _listen(client, args.device, args.channel, options, printer)
 
 
-def _listen(client: Client, device: str | None, options: Options, printer: Printer) -> None:
+def _listen(
+    client: Client, device: str | None, channel: int | None, options: Options, printer: Printer
+) -> None:
     words = list(options.words) or _vocabulary(client, options)
     shown = ", ".join(words[:MAX_WORDS_SHOWN]) + (", ..." if words[MAX_WORDS_SHOWN:] else "")
-    with Microphone(device) as microphone:
+    with Microphone(device, channel) as microphone:
         list(client.recognize([], microphone.format, options))
         printer.note(f'Listening on "{microphone.name}" for: {shown}. Ctrl-C stops.')
         printer.watch(microphone.name)
@@ -110,6 +114,7 @@ def _parse_arguments() -> argparse.Namespace:
     add("--device", metavar="D", help="the microphone: its number, or part of its name")
     add("--list-devices", action="store_true", help="list the microphones and exit")
     add("--file", metavar="AUDIO", help="stream this file instead; - is raw samples on stdin")
+    add("--channel", type=int, metavar="N", help="hear only this channel; the first is 1")
     add("--rate", type=int, default=16000, help="of stdin, in Hz (default: %(default)s)")
     add("--channels", type=int, default=1, help="of stdin (default: %(default)s)")
     add("--encoding", choices=SAMPLE_BYTES, default="s16le", help="of stdin (default: %(default)s)")

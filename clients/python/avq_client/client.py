@@ -13,6 +13,7 @@ from avq_client.messages import (
     Options,
     chunk_requests,
     config_request,
+    file_request,
     unwrap,
 )
 from avq_client.v1 import profiles_pb2, recognizer_pb2
@@ -91,9 +92,11 @@ class Client:
         if failures:
             raise failures[0]
 
-    def recognize_file(self, audio: bytes, options: Options = Options()) -> list[Event]:
+    def recognize_file(
+        self, audio: bytes, options: Options = Options(), *, channel: int | None = None
+    ) -> list[Event]:
         """Recognise the contents of a whole audio file."""
-        request = recognizer_pb2.RecognizeFileRequest(audio=audio, options=options.to_wire())
+        request = file_request(audio, options, channel)
         return unwrap(*self._call(self._recognizer.RecognizeFile, request).events)
 
     def get_model(self, profile: str = "") -> recognizer_pb2.GetModelResponse:

@@ -81,6 +81,7 @@ class Connection:
             tls = "with" if self.credentials else "without"
             message = (
                 f"cannot reach a server at {self.server} {tls} TLS; start avq-serve, "
+                "wait until it says that it is serving, "
                 f"or check the address and the TLS settings ({_cause(message)})"
             )
         return ClientError(message, call.code())

@@ -3,6 +3,10 @@
 import grpc
 
 
+class AudioFormatWarning(UserWarning):
+    """The server heard no speech in the audio as it was declared, but would in another format."""
+
+
 class ClientError(Exception):
     """A failed call, or audio that cannot be had. The message is one line that says the fix."""
 

@@ -1,10 +1,11 @@
 """Settings as plain Python, and their translation to and from the wire."""
 
+import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any, Literal, TypeAlias
 
-from avq_client.errors import ClientError
+from avq_client.errors import AudioFormatWarning, ClientError
 from avq_client.v1 import recognizer_pb2 as wire
 
 Event: TypeAlias = wire.Word | wire.Rejection | wire.PhonemeFrames
@@ -21,10 +22,13 @@ class AudioFormat:
     rate: int = 16000
     channels: int = 1
     encoding: Literal["s16le", "f32le", "mulaw", "alaw"] = "s16le"
+    channel: int | None = None  # The one to hear, from 1. By default the server chooses.
 
     def __post_init__(self) -> None:
         if self.channels < 1:
             raise ClientError(f"audio has 1 channel or more, not {self.channels}")
+        if self.channel is not None and not 1 <= self.channel <= self.channels:
+            raise ClientError(f"the channel must be from 1 to {self.channels}, not {self.channel}")
 
     @property
     def frame_bytes(self) -> int:
@@ -67,11 +71,18 @@ def config_request(audio_format: AudioFormat, options: Options) -> wire.Recogniz
             encoding=wire.Encoding.Value(f"ENCODING_{audio_format.encoding.upper()}"),
             sample_rate=audio_format.rate,
             channels=audio_format.channels,
+            channel=audio_format.channel or 0,
             options=options.to_wire(),
         )
     except ValueError as error:
         raise ClientError(f"wrong audio format: {error}") from None
     return wire.RecognizeRequest(config=config)
+
+
+def file_request(audio: bytes, options: Options, channel: int | None) -> wire.RecognizeFileRequest:
+    if channel is not None and not 1 <= channel < 2**32:
+        raise ClientError(f"channels count from 1, so there is no channel {channel}")
+    return wire.RecognizeFileRequest(audio=audio, options=options.to_wire(), channel=channel or 0)
 
 
 def chunk_requests(chunk: Chunk) -> Iterator[wire.RecognizeRequest]:
@@ -85,5 +96,14 @@ def chunk_requests(chunk: Chunk) -> Iterator[wire.RecognizeRequest]:
 
 
 def unwrap(*events: wire.Event) -> list[Event]:
-    """What the events hold, less any of a kind that only a later release knows."""
-    return [getattr(event, kind) for event in events if (kind := event.WhichOneof("kind"))]
+    """What the events hold, less any of a kind that only a later release knows.
+
+    A warning is issued as Python's, so that a loop over words meets nothing else.
+    """
+    found = []
+    for event in events:
+        if (kind := event.WhichOneof("kind")) == "format_warning":
+            warnings.warn(event.format_warning.message, AudioFormatWarning, stacklevel=3)
+        elif kind:
+            found.append(getattr(event, kind))
+    return found

@@ -16,18 +16,19 @@ DEAD_SECONDS = 3.0  # A device that sends nothing for this long has been unplugg
 BEST_RATE = 16000  # The recogniser's own.
 COMMON_RATES = (48000, 44100)
 SERVER_RATES = range(8000, 96001)
+MAX_CHANNELS = 32
 
 
 class Microphone(Feed):
     """An input device, by number or by part of its name; None is the system's default."""
 
-    def __init__(self, device: str | None = None) -> None:
+    def __init__(self, device: str | None = None, channel: int | None = None) -> None:
         super().__init__(AudioFormat(), max_blocks=round(QUEUE_SECONDS / BLOCK_SECONDS))
         self._dropped_seconds = 0.0
         self._empty_reads = 0
         description = _find(device)
         self.name: str = description["name"]
-        self._stream = self._open(description)
+        self._stream = self._open(description, channel)
 
     @property
     def rate(self) -> int:
@@ -51,15 +52,19 @@ class Microphone(Feed):
             raise ClientError(f'the microphone "{self.name}" stopped; check that it is plugged in')
         return block
 
-    def _open(self, description: dict[str, Any]) -> Any:
+    def _open(self, description: dict[str, Any], channel: int | None) -> Any:
         """Start capturing: at 16 kHz mono if the device allows it, else at its own format."""
         sounddevice = _sounddevice()
         own_rate = round(description["default_samplerate"])
         rates = [rate for rate in (BEST_RATE, own_rate, *COMMON_RATES) if rate in SERVER_RATES]
-        channel_counts = (1, 2, description["max_input_channels"])
+        most = description["max_input_channels"]
+        if channel is not None and not 1 <= channel <= most:
+            raise ClientError(f'the microphone "{self.name}" has channels 1 to {most}')
+        # Asked for fewer channels than it has, a sound server may mix them.
+        channel_counts = (1, 2, most) if channel is None else (min(most, MAX_CHANNELS), channel)
         refusals = []
         for rate, channels in dict.fromkeys(itertools.product(rates, channel_counts)):
-            self.format = AudioFormat(rate, channels)
+            self.format = AudioFormat(rate, channels, channel=channel)
             try:
                 stream = sounddevice.RawInputStream(
                     device=description["index"],
@@ -130,6 +135,10 @@ def _sounddevice() -> ModuleType:
         raise ClientError(
             "a microphone needs PortAudio; install it (Debian and Ubuntu: "
             "sudo apt install libportaudio2), or give an audio file instead"
+        ) from None
+    except Exception as error:  # A PortAudioError, whose class went with the failed import.
+        raise ClientError(
+            f"PortAudio could not start ({error}); check that the sound server is running"
         ) from None
     module: ModuleType = sounddevice
     return module

@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import math
 import os
 import shlex
 import shutil
@@ -11,39 +12,35 @@ from pathlib import Path
 from typing import BinaryIO, Self
 
 import numpy as np
-import soundfile
 
 from avq.arrays import Floats, Hertz, Seconds
-from avq.audio.decoder import NoAudio, open_decoder, reason
-from avq.audio.resample import Resampler, check_rate
+from avq.audio.decoder import Decoder, NoAudio
+from avq.audio.resample import Resampler
 from avq.audio.samples import Mixer
-from avq.errors import AudioError, OptionError
+from avq.errors import AudioError, LimitError, OptionError
 
-# Includes kinds that cannot be read, so that a folder's reader names them instead of passing by.
-AUDIO_SUFFIXES = frozenset(
-    {".aif", ".aifc", ".aiff", ".au", ".caf", ".flac", ".mp3", ".oga", ".ogg", ".opus", ".rf64"}
-    | {".sph", ".w64", ".wav", ".wave"}
-    | {".3gp", ".aac", ".amr", ".m4a", ".mka", ".mp4", ".weba", ".webm", ".wma"}
-)
-
-_BLOCK_VALUES = 1 << 17  # Samples of all channels in one block.
-_SLACK_SAMPLES = 2304  # Encoders disagree by a frame or two on the length of an MP3.
-_UNSTATED_LENGTH = 1 << 62  # libsndfile reports an unknown length as the largest integer.
+_FRONT_SPEAKERS = ("FL", "FR", "FC")
 
 
 class AudioFile:
-    """An open audio file, or the bytes of one. Every error names the file and the cause."""
+    """An open audio file, or the bytes of one. Every error names the file and the cause.
 
-    def __init__(self, source: Path | bytes) -> None:
+    `channel` counts from 1. One that lasts over `max_seconds` is refused as soon as that is known:
+    a few bytes can hold hours of silence.
+    """
+
+    def __init__(
+        self, source: Path | bytes, *, channel: int | None = None, max_seconds: Seconds = math.inf
+    ) -> None:
         self._path = None if isinstance(source, bytes) else os.fspath(source)
+        self._channel, self._max_seconds = channel, max_seconds
         with self._explained(), contextlib.ExitStack() as resources:
             file = io.BytesIO(source) if isinstance(source, bytes) else _open(source, resources)
-            self._decoder = resources.enter_context(open_decoder(file))
-            self.rate: Hertz = self._decoder.samplerate
-            check_rate(self.rate)
+            self._decoder = resources.enter_context(contextlib.closing(Decoder(file)))
+            self.rate: Hertz = self._decoder.rate
+            self.seconds: Seconds = self._decoder.seconds  # 0 if the file does not state it.
+            self._check_length(self.seconds)
             self._resources = resources.pop_all()
-        self._length = self._decoder.frames if self._decoder.frames < _UNSTATED_LENGTH else 0
-        self.seconds: Seconds = self._length / self.rate  # 0 if the file does not state it.
 
     def __enter__(self) -> Self:
         return self
@@ -56,17 +53,26 @@ class AudioFile:
 
     def blocks(self) -> Iterator[Floats]:
         """Yield the samples once, as mono at the file's rate, in constant memory."""
-        decoder, mixer, count = self._decoder, Mixer(), 0
-        # NumPy turns 16-bit samples into floats several times as fast as libsndfile does.
-        sample_type = "int16" if decoder.subtype == "PCM_16" else "float32"
+        mixer, count = Mixer(self._channel), 0
         with self._explained():
-            while len(block := decoder.read(_BLOCK_VALUES // decoder.channels, sample_type)):
+            for block, speakers in self._decoder.blocks():
                 count += len(block)
+                self._check_length(count / self.rate)
+                if self._channel is None and len(speakers) > 3 and "FC" in speakers:
+                    # Surround sound has its speech in front, mostly in the centre.
+                    block = block[:, np.isin(speakers, _FRONT_SPEAKERS)].mean(1)
+                elif self._channel is not None and not 1 <= self._channel <= len(speakers):
+                    raise NoAudio(f"it has no channel {self._channel}: use 1 to {len(speakers)}")
                 yield mixer.mix(block)
             if not count:
                 raise NoAudio("it holds no samples")
-            if count < self._length - _SLACK_SAMPLES:
-                raise AudioError(f"it is damaged or cut short after {count / self.rate:.2f} s")
+
+    def _check_length(self, seconds: Seconds) -> None:
+        if seconds > self._max_seconds:
+            raise LimitError(
+                f"{self._path or 'the audio file'} is longer than {self._max_seconds:g} s:"
+                " cut it into shorter recordings"
+            )
 
     @contextlib.contextmanager
     def _explained(self) -> Iterator[None]:
@@ -80,14 +86,13 @@ class AudioFile:
             raise AudioError(f"cannot read {name}: {error}") from None
         except (AudioError, OptionError) as error:
             raise AudioError(f"cannot read {name}: {error}; try `{convert}`") from None
-        except soundfile.LibsndfileError as error:
-            cause = f"it is damaged or cut short ({reason(error)})"
-            raise AudioError(f"cannot read {name}: {cause}; try `{convert}`") from error
 
 
-def read_audio(source: Path | bytes, rate: Hertz = 16_000) -> Floats:
+def read_audio(
+    source: Path | bytes, rate: Hertz = 16_000, *, max_seconds: Seconds = math.inf
+) -> Floats:
     """Return a whole file as mono at `rate`."""
-    with AudioFile(source) as file:
+    with AudioFile(source, max_seconds=max_seconds) as file:
         resampler = Resampler(file.rate, rate)
         return np.concatenate([*map(resampler.feed, file.blocks()), resampler.finish()])
 

@@ -15,34 +15,39 @@ MAX_CHANNELS = 32
 _STEPS = {
     size: np.array(2.0**-bits, np.float32) for size, bits in {1: 7, 2: 15, 4: 31, 8: 15}.items()
 }
-_BLOCK = 256  # Samples between two looks at a channel's polarity.
-_MEMORY = 0.98  # How much of the evidence outlasts a block.
-_CANCELLING = 4.0  # A channel is flipped when that would make the mix this many times as strong.
-_ROUNDING = 1e-9  # Less energy than this is no evidence.
-# For each channel: whether it is subtracted, the moments of the unfinished block, and the fading
-# energy of the mix so far with the channel added ("sum") and with it subtracted ("difference").
-_MOMENTS = ("sum", "sum_squared", "difference", "difference_squared")
-_POLARITY = np.dtype(
-    [("flipped", np.int64), ("count", np.int64)]
-    + [(name, np.float64) for name in (*_MOMENTS, "sum_energy", "difference_energy")],
+_BLOCK = 256  # Samples between two choices of a channel.
+_FADE = 0.9  # How much of a channel's recent peak outlasts a block,
+_CREEP = 1.01  # and how fast its floor may rise.
+_FAINT = 1e-3  # Under this share of another channel's energy, a channel holds nothing of use.
+_CLEARER = 4.0  # The other channel of a pair takes over when it is this many times as clear.
+# For each channel: whether it is in use, the moments of the unfinished block about its first
+# sample, and the energy of the finished blocks: their recent peak, their floor and their total.
+_CHANNEL = np.dtype(
+    [("chosen", np.int64), ("count", np.int64)]
+    + [(name, np.float64) for name in ("first", "sum", "squares", "peak", "floor", "total")],
     align=True,
 )
 
 
-def check_channels(channels: int) -> None:
+def check_channels(channels: int, channel: int | None = None) -> None:
     if not 1 <= channels <= MAX_CHANNELS:
         raise OptionError(f"channels must be from 1 to {MAX_CHANNELS}, not {channels}")
+    if channel is not None and not 1 <= channel <= channels:
+        raise OptionError(f"the channel must be from 1 to {channels}, not {channel}")
 
 
 class Mixer:
     """Turns one recording's chunks into mono. The result does not depend on where they are cut.
 
-    It averages the channels, but flips one that would cancel the others: a balanced microphone
-    in a stereo socket gives a right channel that is the left one upside down.
+    It follows one channel at a time, since a sum cancels what two microphones hear out of phase,
+    and takes in the hiss of an unused input. Of a pair it follows the clearer. Of more it follows
+    the first live one: an array's last channels carry what the device itself plays. `channel`,
+    which counts from 1, fixes the choice.
     """
 
-    def __init__(self) -> None:
-        self._polarities = np.zeros(0, _POLARITY)
+    def __init__(self, channel: int | None = None) -> None:
+        self._channel = channel
+        self._states = np.zeros(0, _CHANNEL)
 
     def mix(self, audio: ArrayLike) -> Floats:
         """Take (samples,) or (samples, channels). Integers are scaled by their type's range."""
@@ -54,12 +59,15 @@ class Mixer:
                 f"audio must have the shape (samples,) or (samples, channels), with at most"
                 f" {MAX_CHANNELS} channels, not {samples.shape}; transpose channels-first audio"
             )
-        if samples.shape[1] == 1:
-            return samples[:, 0]
-        if len(self._polarities) != samples.shape[1]:
-            self._polarities = np.zeros(samples.shape[1], _POLARITY)
+        if samples.shape[1] == 1 or self._channel is not None:
+            check_channels(samples.shape[1], self._channel)
+            return np.ascontiguousarray(samples[:, (self._channel or 1) - 1])
+        if len(self._states) != samples.shape[1]:
+            self._states = np.zeros(samples.shape[1], _CHANNEL)
+            # Until there is evidence, a pair is averaged.
+            self._states["chosen"][: 2 if samples.shape[1] == 2 else 1] = 1
         mono = np.empty(len(samples), np.float32)
-        _mix(samples, self._polarities, mono)
+        _mix(samples, self._states, mono)
         return mono
 
 
@@ -86,45 +94,65 @@ def _to_floats(audio: NDArray[Any]) -> Floats:
 
 
 @kernel
-def _mix(samples: Floats, polarities: NDArray[Any], mono: Floats) -> None:
-    share = 1 / len(polarities)
-    for i in range(len(mono)):
-        mono[i] = share * samples[i, 0]
-    for channel in range(1, len(polarities)):
-        state, start = polarities[channel], 0
-        while start < len(mono):
-            stop = start + _BLOCK - state.count
-            if stop > len(mono):
-                stop = len(mono)
-            sums = sum_squares = differences = difference_squares = 0.0
+def _mix(samples: Floats, states: NDArray[Any], mono: Floats) -> None:
+    start = 0
+    while start < len(mono):
+        stop = min(start + _BLOCK - states[0].count, len(mono))
+        chosen = 0
+        for channel in range(len(states)):
+            chosen += states[channel].chosen
+        for i in range(start, stop):
+            mono[i] = 0
+        for channel in range(len(states)):
+            state = states[channel]
+            if state.count == 0:  # So that a constant offset has no energy at all.
+                state.first = samples[start, channel]
+            share, sums, squares = state.chosen / chosen, 0.0, 0.0
             for i in range(np.uint64(start), np.uint64(stop)):
-                added = mono[i] + share * samples[i, channel]
-                subtracted = mono[i] - share * samples[i, channel]
-                mono[i] = subtracted if state.flipped else added
-                sums += added
-                sum_squares += added * added
-                differences += subtracted
-                difference_squares += subtracted * subtracted
+                mono[i] += share * samples[i, channel]
+                sample = samples[i, channel] - state.first
+                sums += sample
+                squares += sample * sample
             state.sum += sums
-            state.sum_squared += sum_squares
-            state.difference += differences
-            state.difference_squared += difference_squares
+            state.squares += squares
             state.count += stop - start
-            start = stop
-            if state.count == _BLOCK:
-                _judge_polarity(state)
+        start = stop
+        if states[0].count == _BLOCK:
+            _choose(states)
 
 
 @helper
-def _judge_polarity(state: Any) -> None:
-    # Energy about the block's mean, so that a constant offset has no say.
-    added = state.sum_squared - state.sum * state.sum / _BLOCK
-    subtracted = state.difference_squared - state.difference * state.difference / _BLOCK
-    state.sum_energy = _MEMORY * state.sum_energy + added
-    state.difference_energy = _MEMORY * state.difference_energy + subtracted
-    if state.difference_energy > _CANCELLING * state.sum_energy + _ROUNDING:
-        state.flipped = 1
-    elif state.sum_energy > _CANCELLING * state.difference_energy + _ROUNDING:
-        state.flipped = 0
-    state.count = 0
-    state.sum = state.sum_squared = state.difference = state.difference_squared = 0.0
+def _choose(states: NDArray[Any]) -> None:
+    for channel in range(len(states)):
+        state = states[channel]
+        energy = state.squares - state.sum * state.sum / _BLOCK
+        state.peak = max(energy, _FADE * state.peak)
+        state.floor = min(energy, _CREEP * state.floor) if state.floor > 0 else energy
+        state.total += energy
+        state.count = 0
+        state.sum = state.squares = 0.0
+    best = _clearer(states) if len(states) == 2 else _first_live(states)
+    for channel in range(len(states)):
+        states[channel].chosen = channel == best
+
+
+@helper
+def _clearer(pair: NDArray[Any]) -> int:
+    """A channel is clear by how far its peak stands over its floor."""
+    current = 0 if pair[0].chosen else 1
+    ours, other = pair[current], pair[1 - current]
+    faint = _FAINT * max(ours.peak, other.peak)
+    takes_over = other.peak * (ours.floor + faint) > _CLEARER * ours.peak * (other.floor + faint)
+    return 1 - current if takes_over else current
+
+
+@helper
+def _first_live(states: NDArray[Any]) -> int:
+    """Only the first half sets the standard, or loud playback would make microphones look dead."""
+    loudest = 0.0
+    for channel in range((len(states) + 1) // 2):
+        loudest = max(loudest, states[channel].total)
+    for channel in range(len(states)):
+        if states[channel].total > _FAINT * loudest:
+            return channel
+    return 0

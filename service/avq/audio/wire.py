@@ -5,7 +5,7 @@ import enum
 import numpy as np
 
 from avq.arrays import Floats
-from avq.audio.containers import SIGNATURE_BYTES, container_of
+from avq.audio.containers import HEAD_BYTES, container_of
 from avq.audio.samples import Mixer, check_channels
 from avq.errors import AudioError
 
@@ -33,24 +33,29 @@ _TABLES = {encoding: _g711_table(encoding) for encoding in (Encoding.MULAW, Enco
 _TYPES = {Encoding.S16LE: "<i2", Encoding.F32LE: "<f4", Encoding.MULAW: "u1", Encoding.ALAW: "u1"}
 
 
+def g711_samples(data: bytes, encoding: Encoding) -> Floats:
+    return _TABLES[encoding].take(np.frombuffer(data, np.uint8))
+
+
 class ChunkDecoder:
     """Decodes one stream of interleaved samples, cut at any byte."""
 
-    def __init__(self, encoding: Encoding, channels: int = 1) -> None:
-        check_channels(channels)
+    def __init__(self, encoding: Encoding, channels: int = 1, channel: int | None = None) -> None:
+        check_channels(channels, channel)
         self._type = np.dtype(_TYPES[encoding])
         self._table = _TABLES.get(encoding)
         self._channels = channels
         self.frame_bytes = channels * self._type.itemsize  # One sample of every channel.
-        self._mixer = Mixer()
-        self._head = b""
+        self._mixer = Mixer(channel)
+        self._head: bytes | None = b""  # Until enough has come to tell a file.
         self._left_over = b""
 
     def decode(self, data: bytes) -> Floats:
         """Return the mono samples that these bytes complete."""
-        if len(self._head) < SIGNATURE_BYTES:
-            self._head += data[:SIGNATURE_BYTES]
+        if self._head is not None:
+            self._head += data[:HEAD_BYTES]
             _refuse_container(self._head)
+            self._head = self._head if len(self._head) < HEAD_BYTES else None
         data = self._left_over + data
         whole = len(data) // self.frame_bytes
         self._left_over = data[whole * self.frame_bytes :]
@@ -65,7 +70,6 @@ class ChunkDecoder:
 def _refuse_container(head: bytes) -> None:
     if container := container_of(head):
         raise AudioError(
-            f"the audio is a whole {container} file, but a stream takes raw samples; send WAV,"
-            " FLAC, Ogg or MP3 files to RecognizeFile, or decode any file with"
-            " `ffmpeg -i FILE -f s16le -ar 16000 -ac 1 -`"
+            f"the audio is a whole {container} file, but a stream takes raw samples; send it to"
+            " RecognizeFile, or decode it with `ffmpeg -i FILE -f s16le -ar 16000 -ac 1 -`"
         )

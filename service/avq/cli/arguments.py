@@ -10,6 +10,13 @@ def natural_number(text: str) -> int:
     return int(text)
 
 
+def add_audio_files(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("audio", nargs="+", metavar="AUDIO", help="WAV, FLAC, MP3, M4A and others")
+    parser.add_argument(
+        "--channel", type=natural_number, metavar="N", help="hear only this one; the first is 1"
+    )
+
+
 def add_model(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--model", type=Path, metavar="M", help="the model file (default: the shipped model)"

@@ -9,6 +9,7 @@ from __future__ import annotations
 import argparse
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -182,12 +183,12 @@ def _prepare_change(model: Model, word: str, args: argparse.Namespace) -> Callab
 def _read_takes(model: Model, paths: list[Path]) -> dict[str, Take]:
     """A take with no word in it is left out. A file that cannot be read stops the enrolment."""
     from avq.audio.files import read_audio
-    from avq.datasets.folders import audio_files, read_each
+    from avq.datasets.folders import MAX_TAKE_FILE_SECONDS, audio_files, read_each
     from avq.enrollment.takes import TakeFinder
 
     paths = [file for path in paths for file in (audio_files(path) if path.is_dir() else [path])]
-    rate = model.encoder.front_end.rate
-    audio = dict(read_each(paths, lambda path: read_audio(path, rate), fail))
+    read = partial(read_audio, rate=model.encoder.front_end.rate, max_seconds=MAX_TAKE_FILE_SECONDS)
+    audio = dict(read_each(paths, read, fail))
     finder = TakeFinder(model)
     takes = dict(read_each(list(audio), lambda path: finder.take(audio[path]), warn))
     if audio.keys() != set(paths) or not takes:

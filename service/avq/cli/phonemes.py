@@ -3,13 +3,13 @@
 import argparse
 from collections.abc import Iterator
 
-from avq.cli.arguments import add_json, add_model
+from avq.cli.arguments import add_audio_files, add_json, add_model
 from avq.cli.listening import listen_to_files
 from avq.cli.terminal import show, show_json
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("audio", nargs="+", metavar="AUDIO", help="WAV, FLAC, Ogg, Opus or MP3")
+    add_audio_files(parser)
     add_model(parser)
     add_json(parser)
 
@@ -30,4 +30,10 @@ def run(args: argparse.Namespace) -> int:
             else:
                 show(f"{where}{start:7.2f} {end:7.2f}  {phoneme}")
 
-    return listen_to_files(args.audio, lambda rate: recognizer.stream(rate, phonemes=True), report)
+    return listen_to_files(
+        args.audio,
+        args.channel,
+        recognizer.model,
+        lambda rate: recognizer.stream(rate, phonemes=True),
+        report,
+    )

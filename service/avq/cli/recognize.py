@@ -3,13 +3,13 @@
 import argparse
 from collections.abc import Iterator
 
-from avq.cli.arguments import add_json, add_listening, add_model
+from avq.cli.arguments import add_audio_files, add_json, add_listening, add_model
 from avq.cli.listening import listen_to_files, open_recognizer
 from avq.cli.terminal import note, show, show_json
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("audio", nargs="+", metavar="AUDIO", help="WAV, FLAC, Ogg, Opus or MP3")
+    add_audio_files(parser)
     add_model(parser)
     add_listening(parser)
     parser.add_argument(
@@ -62,4 +62,4 @@ def run(args: argparse.Namespace) -> int:
         if word is None and not args.json:
             note(f"{name}: no word heard")
 
-    return listen_to_files(args.audio, open_stream, report)
+    return listen_to_files(args.audio, args.channel, recognizer.model, open_stream, report)

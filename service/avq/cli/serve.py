@@ -22,7 +22,7 @@ def _option(flag: str, description: str, **details: Any) -> Callable[[Any], Any]
     default = getattr(Settings, name)
     return click.option(
         flag,
-        default=default,
+        default=None if default == () else default,
         envvar=f"AVQ_{name.upper()}",
         show_default=bool(default),
         show_envvar=True,
@@ -48,7 +48,15 @@ def _option(flag: str, description: str, **details: Any) -> Callable[[Any], Any]
 @_option("--idle-seconds", "End a stream that stalls this long.", metavar="S")
 @_option("--profiles", "sqlite:///FILE or redis://HOST, if not the user's own file.", metavar="URL")
 @_option("--wyoming", "Also serve Home Assistant, as on tcp://127.0.0.1:10300.", metavar="URI")
+@_option(
+    "--wake-words",
+    "The words that Home Assistant may wake on, with commas between them.",
+    type=str,
+    callback=lambda _, __, text: tuple(filter(None, map(str.strip, (text or "").split(",")))),
+    metavar="W,W",
+)
 @_option("--no-second-look", "Judge by the encoder alone: quicker, with more errors.", is_flag=True)
+@_option("--access-log", "Log a line for each call: its id, owner and status.", is_flag=True)
 @_option("--log-format", "Of lines on stderr.", type=click.Choice(["text", "json"]))
 @_option(
     "--log-level", "The least to log.", type=click.Choice(["debug", "info", "warning", "error"])

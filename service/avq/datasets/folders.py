@@ -7,10 +7,10 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import islice
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import TypeVar
 
-from avq.arrays import Floats, Hertz
+from avq.arrays import Floats, Hertz, Seconds
 from avq.audio.files import read_audio
 from avq.errors import AudioError, AvqError, OptionError
 
@@ -18,11 +18,15 @@ Progress = Callable[[int, int], None]
 T = TypeVar("T")
 
 DECODING_THREADS = 4
+# These files are held whole in memory.
+MAX_TAKE_FILE_SECONDS = 600
+MAX_FILE_SECONDS = 2 * 3600
 
 # The names that Speech Commands gives to what is not a word to learn.
 OTHER_WORDS_FOLDER = "_unknown_"
 NOISE_FOLDERS = ("_silence_", "_background_noise_")
 VALIDATION_LIST, TESTING_LIST = "validation_list.txt", "testing_list.txt"
+_MISNAMED = ("unknown", "silence", "noise", "background_noise", "background noise")
 _CORPUS_PARTS = ("train", "dev", "val", "valid", "validation", "test")
 
 # Any other file is tried as audio, so that one we cannot read is named rather than passed over.
@@ -49,15 +53,21 @@ class WordFolders:
 
     def listed_in(self, *list_names: str) -> set[Path]:
         """The recordings that list files such as `testing_list.txt` name, where there are any."""
-        lists = [self.root / name for name in list_names if (self.root / name).is_file()]
-        text = "\n".join(path.read_text("utf-8-sig", "surrogateescape") for path in lists)
-        lines = {_composed(line.strip().replace("\\", "/")) for line in text.splitlines()}
-        return {
-            path
-            for paths in (*self.words.values(), self.other_words)
-            for path in paths
-            if _composed(path.relative_to(self.root).as_posix()) in lines
-        }
+        paths = [path for paths in (*self.words.values(), self.other_words) for path in paths]
+        by_name = {_parts(path.relative_to(self.root).as_posix()): path for path in paths}
+        found: set[Path] = set()
+        for file in filter(Path.is_file, (self.root / name for name in list_names)):
+            lines = file.read_text("utf-8-sig", "surrogateescape").strip().splitlines()
+            # A line may begin with any folders above the root, even those of another machine.
+            endings = ((parts[at:] for at in range(len(parts))) for parts in map(_parts, lines))
+            named = {next(filter(None, map(by_name.get, each)), None) for each in endings}
+            if lines and not any(named):
+                raise OptionError(
+                    f"{file} names none of the recordings: each line should be a path such as"
+                    " open/1.wav; mend the list, or remove it"
+                )
+            found.update(filter(None, named))
+        return found
 
 
 def find_word_folders(root: Path, warn: Callable[[str], None]) -> WordFolders:
@@ -76,6 +86,11 @@ def find_word_folders(root: Path, warn: Callable[[str], None]) -> WordFolders:
             found.noise.extend(paths)
         elif paths:
             found.words.setdefault(name, []).extend(paths)
+            if name.lower().strip("_") in _MISNAMED:
+                warn(
+                    f"{entry} is taken for a word; for what should not be accepted, name the"
+                    f" folder {OTHER_WORDS_FOLDER} or {NOISE_FOLDERS[1]}"
+                )
         else:
             warn(f"{entry} holds no recordings")
     if not (found.words or found.other_words or found.noise):
@@ -118,13 +133,14 @@ def decode_each(
     use: Callable[[Floats], T],
     skipped: Callable[[str], None],
     progress: Progress | None = None,
+    max_seconds: Seconds = MAX_FILE_SECONDS,
 ) -> Iterator[tuple[Path, T]]:
     """Like `read_each`, but `use` is given a file's samples at `rate`.
 
     Decoding compressed audio costs far more than hearing it, so other threads work a little ahead.
     """
     with ThreadPoolExecutor(DECODING_THREADS) as pool:
-        submitted = (pool.submit(read_audio, path, rate) for path in paths)
+        submitted = (pool.submit(read_audio, path, rate, max_seconds=max_seconds) for path in paths)
         ahead = deque(islice(submitted, DECODING_THREADS))
 
         def read(_: Path) -> T:
@@ -160,6 +176,10 @@ def _entries(folder: Path) -> list[Path]:
     except OSError as error:
         raise AudioError(f"cannot read the folder {folder}: {error.strerror}") from error
     return sorted(entries, key=lambda entry: _natural_order(entry.name))
+
+
+def _parts(path: str) -> tuple[str, ...]:
+    return PurePosixPath(_composed(path.strip().replace("\\", "/"))).parts
 
 
 def _natural_order(name: str) -> tuple[str, str]:

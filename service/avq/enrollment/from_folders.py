@@ -6,6 +6,7 @@ from pathlib import Path
 
 from avq.arrays import Floats
 from avq.datasets.folders import (
+    MAX_TAKE_FILE_SECONDS,
     TESTING_LIST,
     VALIDATION_LIST,
     Progress,
@@ -41,9 +42,7 @@ def read_takes(
 ) -> dict[str, list[Take]]:
     """Find the word in each file. A file that holds none is named, and the work goes on."""
     paths = [path for paths in folders.words.values() for path in paths]
-    found = dict(
-        decode_each(paths, base.encoder.front_end.rate, TakeFinder(base).take, warn, progress)
-    )
+    found = _takes_in(paths, base, warn, progress)
     takes = {}
     for word, paths in folders.words.items():
         if usable := {str(path): found[path] for path in paths if path in found}:
@@ -63,11 +62,18 @@ def read_unlabelled(
     folder: Path, model: Model, warn: Callable[[str], None], progress: Progress | None = None
 ) -> dict[Path, Floats]:
     """Return the word in each recording under a folder, as Euclidean DTW compares them."""
-    finder, features = TakeFinder(model), family_of(model).features
-    takes = dict(decode_each(audio_files(folder), finder.rate, finder.take, warn, progress))
+    takes = _takes_in(audio_files(folder), model, warn, progress)
+    features = family_of(model).features
     if len(takes) < 2:
         raise OptionError(f"{folder} needs at least two recordings of words, and has {len(takes)}")
     return {path: features(take.vectors) for path, take in takes.items()}
+
+
+def _takes_in(
+    paths: Sequence[Path], model: Model, warn: Callable[[str], None], progress: Progress | None
+) -> dict[Path, Take]:
+    finder = TakeFinder(model)
+    return dict(decode_each(paths, finder.rate, finder.take, warn, progress, MAX_TAKE_FILE_SECONDS))
 
 
 def read_counter_examples(

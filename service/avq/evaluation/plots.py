@@ -118,8 +118,9 @@ def recording_figure(found: Diagnosis) -> Figure:
         extent = (0, seconds, 0, len(levels))
         floor = levels.max() - 60
         bands.imshow(levels, "magma", origin="lower", aspect="auto", extent=extent, vmin=floor)
-    # A file's name need not be text, which every font and format insists on.
-    bands.set(ylabel="band", title=found.name.encode(errors="replace").decode())
+    # A file's name may hold control characters and stray bytes, which fonts and SVG refuse.
+    title = "".join(letter if letter.isprintable() else "?" for letter in found.name)
+    bands.set(ylabel="band", title=title)
 
     speech.plot((np.arange(len(found.speech)) + 0.5) * found.frame_seconds, found.speech)
     speech.set(ylabel="speech", ylim=(-0.05, 1.5), yticks=(0, 1))

@@ -1,10 +1,11 @@
 """Changing a model file safely: never the installed one, and one writer at a time."""
 
-import fcntl
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+from filelock import FileLock
 
 from avq.errors import OptionError
 from avq.model.file import shipped_model_path
@@ -29,10 +30,7 @@ def check_destination(path: Path) -> None:
 @contextmanager
 def sole_writer(path: Path) -> Iterator[None]:
     """Hold off other writers from loading to saving, so that neither's change is lost."""
-    # Saving replaces the file, and its lock with it. The folder stays.
-    folder = os.open(path.resolve().parent, os.O_RDONLY)
-    try:
-        fcntl.flock(folder, fcntl.LOCK_EX)
+    # Saving replaces the file, so the lock is a file of its own.
+    target = path.resolve()
+    with FileLock(target.with_name(f".{target.name}.lock")):
         yield
-    finally:
-        os.close(folder)

@@ -30,7 +30,7 @@ class _EncodingEnumTypeWrapper(google.protobuf.internal.enum_type_wrapper._EnumT
     ENCODING_S16LE: _Encoding.ValueType  # 1
     """Signed 16-bit integers, little-endian."""
     ENCODING_F32LE: _Encoding.ValueType  # 2
-    """32-bit floats, little-endian, at any scale. NaN and infinity are refused."""
+    """32-bit floats, little-endian, with a full scale from 1e-4 to 1e12. NaN and infinity are refused."""
     ENCODING_MULAW: _Encoding.ValueType  # 3
     """8-bit G.711 mu-law."""
     ENCODING_ALAW: _Encoding.ValueType  # 4
@@ -44,7 +44,7 @@ ENCODING_UNSPECIFIED: Encoding.ValueType  # 0
 ENCODING_S16LE: Encoding.ValueType  # 1
 """Signed 16-bit integers, little-endian."""
 ENCODING_F32LE: Encoding.ValueType  # 2
-"""32-bit floats, little-endian, at any scale. NaN and infinity are refused."""
+"""32-bit floats, little-endian, with a full scale from 1e-4 to 1e12. NaN and infinity are refused."""
 ENCODING_MULAW: Encoding.ValueType  # 3
 """8-bit G.711 mu-law."""
 ENCODING_ALAW: Encoding.ValueType  # 4
@@ -119,12 +119,17 @@ class StreamConfig(google.protobuf.message.Message):
     SAMPLE_RATE_FIELD_NUMBER: builtins.int
     CHANNELS_FIELD_NUMBER: builtins.int
     OPTIONS_FIELD_NUMBER: builtins.int
+    CHANNEL_FIELD_NUMBER: builtins.int
     encoding: Global___Encoding.ValueType
     """How each sample is stored."""
     sample_rate: builtins.int
     """Samples a second in each channel, from 8000 to 96000. Required."""
     channels: builtins.int
-    """Interleaved channels, which the server mixes down. 0 means 1."""
+    """Interleaved channels. 0 means 1."""
+    channel: builtins.int
+    """Hear only this channel; the first is 1. With 0 the server follows the clearer of two
+    channels, or the first live one of more.
+    """
     @property
     def options(self) -> Global___Options:
         """What to listen for."""
@@ -136,9 +141,10 @@ class StreamConfig(google.protobuf.message.Message):
         sample_rate: builtins.int = ...,
         channels: builtins.int = ...,
         options: Global___Options | None = ...,
+        channel: builtins.int = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["options", b"options"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["channels", b"channels", "encoding", b"encoding", "options", b"options", "sample_rate", b"sample_rate"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["channel", b"channel", "channels", b"channels", "encoding", b"encoding", "options", b"options", "sample_rate", b"sample_rate"]) -> None: ...
 
 Global___StreamConfig: typing_extensions.TypeAlias = StreamConfig
 
@@ -248,6 +254,7 @@ class Event(google.protobuf.message.Message):
     WORD_FIELD_NUMBER: builtins.int
     REJECTION_FIELD_NUMBER: builtins.int
     PHONEMES_FIELD_NUMBER: builtins.int
+    FORMAT_WARNING_FIELD_NUMBER: builtins.int
     @property
     def word(self) -> Global___Word:
         """An accepted word."""
@@ -260,18 +267,43 @@ class Event(google.protobuf.message.Message):
     def phonemes(self) -> Global___PhonemeFrames:
         """The phonemes of some frames. Needs `Options.phonemes`."""
 
+    @property
+    def format_warning(self) -> Global___FormatWarning:
+        """The audio seems to be in another format than was declared. At most one a call."""
+
     def __init__(
         self,
         *,
         word: Global___Word | None = ...,
         rejection: Global___Rejection | None = ...,
         phonemes: Global___PhonemeFrames | None = ...,
+        format_warning: Global___FormatWarning | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["kind", b"kind", "phonemes", b"phonemes", "rejection", b"rejection", "word", b"word"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["kind", b"kind", "phonemes", b"phonemes", "rejection", b"rejection", "word", b"word"]) -> None: ...
-    def WhichOneof(self, oneof_group: typing.Literal["kind", b"kind"]) -> typing.Literal["word", "rejection", "phonemes"] | None: ...
+    def HasField(self, field_name: typing.Literal["format_warning", b"format_warning", "kind", b"kind", "phonemes", b"phonemes", "rejection", b"rejection", "word", b"word"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["format_warning", b"format_warning", "kind", b"kind", "phonemes", b"phonemes", "rejection", b"rejection", "word", b"word"]) -> None: ...
+    def WhichOneof(self, oneof_group: typing.Literal["kind", b"kind"]) -> typing.Literal["word", "rejection", "phonemes", "format_warning"] | None: ...
 
 Global___Event: typing_extensions.TypeAlias = Event
+
+@typing.final
+class FormatWarning(google.protobuf.message.Message):
+    """Loud audio held no clear speech, but would at another rate or in another layout. The server
+    goes on hearing it as it was declared.
+    """
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    MESSAGE_FIELD_NUMBER: builtins.int
+    message: builtins.str
+    """For a person to read. It names the likely format."""
+    def __init__(
+        self,
+        *,
+        message: builtins.str = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["message", b"message"]) -> None: ...
+
+Global___FormatWarning: typing_extensions.TypeAlias = FormatWarning
 
 @typing.final
 class Word(google.protobuf.message.Message):
@@ -399,8 +431,11 @@ class RecognizeFileRequest(google.protobuf.message.Message):
 
     AUDIO_FIELD_NUMBER: builtins.int
     OPTIONS_FIELD_NUMBER: builtins.int
+    CHANNEL_FIELD_NUMBER: builtins.int
     audio: builtins.bytes
-    """The whole file, header included: WAV, FLAC, Ogg Vorbis, Opus or MP3."""
+    """The whole file, header included: WAV, FLAC, Ogg, MP3, M4A, WebM, AMR and others."""
+    channel: builtins.int
+    """As `StreamConfig.channel`."""
     @property
     def options(self) -> Global___Options:
         """What to listen for."""
@@ -410,9 +445,10 @@ class RecognizeFileRequest(google.protobuf.message.Message):
         *,
         audio: builtins.bytes = ...,
         options: Global___Options | None = ...,
+        channel: builtins.int = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["options", b"options"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["audio", b"audio", "options", b"options"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["audio", b"audio", "channel", b"channel", "options", b"options"]) -> None: ...
 
 Global___RecognizeFileRequest: typing_extensions.TypeAlias = RecognizeFileRequest
 

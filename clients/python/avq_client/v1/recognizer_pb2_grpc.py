@@ -29,7 +29,8 @@ class RecognizerStub(object):
     """Recognises spoken words, live or in files.
 
     A server that requires tokens reads the metadata `authorization: Bearer TOKEN` on every call
-    of this package. A failed call ends with one of these statuses, and a message that says the fix:
+    of this package. Every call's trailing metadata has `x-request-id`, as in the access log.
+    A failed call ends with one of these statuses, and a message that says the fix:
 
     INVALID_ARGUMENT     a wrong setting, an unknown word, or audio that cannot be read
     UNAUTHENTICATED      no token, or one that the server does not know
@@ -67,7 +68,8 @@ class RecognizerServicer(object):
     """Recognises spoken words, live or in files.
 
     A server that requires tokens reads the metadata `authorization: Bearer TOKEN` on every call
-    of this package. A failed call ends with one of these statuses, and a message that says the fix:
+    of this package. Every call's trailing metadata has `x-request-id`, as in the access log.
+    A failed call ends with one of these statuses, and a message that says the fix:
 
     INVALID_ARGUMENT     a wrong setting, an unknown word, or audio that cannot be read
     UNAUTHENTICATED      no token, or one that the server does not know
@@ -132,7 +134,8 @@ class Recognizer(object):
     """Recognises spoken words, live or in files.
 
     A server that requires tokens reads the metadata `authorization: Bearer TOKEN` on every call
-    of this package. A failed call ends with one of these statuses, and a message that says the fix:
+    of this package. Every call's trailing metadata has `x-request-id`, as in the access log.
+    A failed call ends with one of these statuses, and a message that says the fix:
 
     INVALID_ARGUMENT     a wrong setting, an unknown word, or audio that cannot be read
     UNAUTHENTICATED      no token, or one that the server does not know

@@ -77,7 +77,8 @@ class RecognizerStub(typing.Generic[_RecognizerRecognizeType, _RecognizerRecogni
     """Recognises spoken words, live or in files.
 
     A server that requires tokens reads the metadata `authorization: Bearer TOKEN` on every call
-    of this package. A failed call ends with one of these statuses, and a message that says the fix:
+    of this package. Every call's trailing metadata has `x-request-id`, as in the access log.
+    A failed call ends with one of these statuses, and a message that says the fix:
 
       INVALID_ARGUMENT     a wrong setting, an unknown word, or audio that cannot be read
       UNAUTHENTICATED      no token, or one that the server does not know
@@ -152,7 +153,8 @@ class RecognizerServicer(metaclass=abc.ABCMeta):
     """Recognises spoken words, live or in files.
 
     A server that requires tokens reads the metadata `authorization: Bearer TOKEN` on every call
-    of this package. A failed call ends with one of these statuses, and a message that says the fix:
+    of this package. Every call's trailing metadata has `x-request-id`, as in the access log.
+    A failed call ends with one of these statuses, and a message that says the fix:
 
       INVALID_ARGUMENT     a wrong setting, an unknown word, or audio that cannot be read
       UNAUTHENTICATED      no token, or one that the server does not know

@@ -5,6 +5,7 @@ import re
 import ssl
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 from avq.errors import OptionError
@@ -21,6 +22,10 @@ class Tokens:
     """The known tokens, by their hashes, so that the time a look-up takes gives nothing away."""
 
     owners: Mapping[bytes, str] = field(repr=False)
+
+    @cached_property
+    def many_owners(self) -> bool:
+        return len(set(self.owners.values())) > 1
 
     def owner(self, authorization: str | None) -> str:
         """Whose token the value of an Authorization header holds."""

@@ -2,33 +2,35 @@
 
 import asyncio
 import dataclasses
-import logging
-from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager
+from collections.abc import AsyncIterator, Iterator
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 from time import monotonic
 
 from avq.arrays import Hertz
 from avq.audio.files import read_audio
 from avq.audio.resample import check_rate
 from avq.audio.wire import ChunkDecoder, Encoding
-from avq.errors import AvqError, LimitError
+from avq.errors import LimitError
 from avq.model.model import Model
+from avq.recognition.misdeclared import FormatCheck
 from avq.recognition.options import Options
 from avq.recognition.recognizer import Recognizer
+from avq.server.core.admission import Admission
 from avq.server.core.batcher import Batcher
+from avq.server.core.budget import Budget
+from avq.server.core.call import Call
+from avq.server.core.format_checker import FormatChecker
 from avq.server.core.learning import Profiles
 from avq.server.core.metrics import Metrics
 from avq.server.core.overload import OverloadDetector
 from avq.server.core.session import Session
 from avq.server.core.settings import Settings
-from avq.server.errors import IdleError, UnavailableError, status_name
+from avq.server.errors import IdleError, UnavailableError
 from avq_client.example import example_path
 
 DRAIN_SECONDS = 1.0  # On stopping, live streams go on this long, for audio that is on its way.
 FINISH_SECONDS = 8.0  # Files, and callers that are slow to read, then get this long.
 _STOPPING = "the server is stopping; connect again"
-
-log = logging.getLogger(__name__)
 
 
 def warm_recognizer(model: Model, settings: Settings) -> Recognizer:
@@ -36,6 +38,7 @@ def warm_recognizer(model: Model, settings: Settings) -> Recognizer:
     recognizer = Recognizer(model, second_look=not settings.no_second_look)
     recognizer.warm_up()
     recognizer.recognize(read_audio(example_path()), 16_000, sensitivity=1.0)
+    FormatCheck(model).warning(read_audio(example_path()), 48_000)
     for encoding in Encoding:
         ChunkDecoder(encoding, channels=2).decode(bytes(64))
     return recognizer
@@ -47,10 +50,14 @@ class Engine:
     def __init__(self, recognizer: Recognizer, settings: Settings, metrics: Metrics) -> None:
         self.idle_seconds = settings.idle_seconds
         self.profiles = Profiles(settings.profiles, metrics)
-        self._max_streams = settings.max_streams
+        self.admission = Admission(settings, metrics)
         self._metrics = metrics
         self._overload = OverloadDetector(metrics.overloaded)
-        self._admitted = 0  # Counts sessions that are still being opened or closed too.
+        self._streams = Budget(  # Counts sessions that are still being opened or closed too.
+            settings.max_streams,
+            f"{settings.max_streams} streams a worker",
+            "try again later, or raise --max-streams or --workers",
+        )
         self._sessions: set[Session] = set()
         self._stopping = False
         self.use(recognizer)
@@ -71,42 +78,45 @@ class Engine:
     def use(self, recognizer: Recognizer) -> None:
         """Give new sessions this recogniser. Open ones keep the one that they began with."""
         self._batcher = Batcher(recognizer)
+        self._formats = FormatChecker(recognizer.model)
         self._metrics.row.model = recognizer.model.identity.encode()
         self._metrics.second_look.set(recognizer.second_look)
 
     @asynccontextmanager
     async def open(
         self,
+        call: Call,
         rate: Hertz,
         options: Options,
         encoding: Encoding = Encoding.S16LE,
         channels: int = 1,
+        channel: int | None = None,
         *,
-        owner: str = "",
         profile: str = "",
         live: bool = True,
     ) -> AsyncIterator[Session]:
         """Admit a stream, or a file if not `live`. Raises at its end if it was interrupted."""
         check_rate(rate)  # Before a profile is made for it.
-        decoder = ChunkDecoder(encoding, channels)
+        decoder = ChunkDecoder(encoding, channels, channel)
         batcher, model = self._batcher, self.model
-        self._admit()
         async with AsyncExitStack() as stack:
-            stack.callback(self._count_admitted, -1)
+            stack.enter_context(self._admitted(call))
             known = None
             if profile:
-                known = await self.profiles.load(model, owner, profile, options)
+                known = await self.profiles.load(model, call.owner, profile, options)
             wanted = dataclasses.asdict(dataclasses.replace(options, rejections=True))
             stream = stack.enter_context(batcher.recognizer.stream(rate, profile=known, **wanted))
             if options.adapt:
                 await stack.enter_async_context(
-                    self.profiles.keeping(stream, model, owner, profile)
+                    self.profiles.keeping(stream, model, call.owner, profile)
                 )
             session = Session(
+                call,
                 stream,
                 rate,
                 decoder,
                 batcher,
+                self._formats,
                 self._metrics,
                 live=live,
                 rejections=options.rejections,
@@ -117,15 +127,6 @@ class Engine:
             yield session
         if session.interruption:
             raise session.interruption
-
-    def count_error(self, error: Exception) -> None:
-        """Record a failed call. Its message is for the caller alone: it may name words."""
-        code = status_name(error)
-        self._metrics.errors.add(code)
-        if isinstance(error, AvqError):
-            log.debug("a call ended with %s", code, extra={"code": code})
-        else:
-            log.error("a call failed unexpectedly", exc_info=error, extra={"code": code})
 
     async def watch(self) -> None:
         """Look out for overload and for idle sessions, until cancelled."""
@@ -141,21 +142,18 @@ class Engine:
         await self._wait_until_empty(FINISH_SECONDS)
         await self.profiles.close()
 
-    def _admit(self) -> None:
+    @contextmanager
+    def _admitted(self, call: Call) -> Iterator[None]:
         if self._stopping:
             raise UnavailableError(_STOPPING)
-        if self._admitted >= self._max_streams:
-            raise LimitError(
-                f"the server is at its limit of {self._max_streams} streams a worker: "
-                "try again later, or raise --max-streams or --workers"
-            )
         if self._overload.overloaded:
             raise LimitError("the server is overloaded: try again later, or add --workers")
-        self._count_admitted(+1)
-
-    def _count_admitted(self, change: int) -> None:
-        self._admitted += change
-        self._metrics.active_streams.set(self._admitted)
+        try:
+            with self._streams.spend(call):
+                self._metrics.active_streams.set(self._streams.used)
+                yield
+        finally:
+            self._metrics.active_streams.set(self._streams.used)
 
     async def _end_idle_sessions(self) -> None:
         # One sweep for all costs less than a timer for each message.
@@ -173,5 +171,5 @@ class Engine:
 
     async def _wait_until_empty(self, seconds: float) -> None:
         deadline = monotonic() + seconds
-        while (self._admitted or self.profiles.saving) and monotonic() < deadline:
+        while (self._streams.used or self.profiles.saving) and monotonic() < deadline:
             await asyncio.sleep(0.01)

@@ -15,6 +15,7 @@ from avq.recognition.stream import Stream
 from avq.server.core.metrics import Metrics
 from avq.server.errors import UnavailableError, status_name
 from avq.server.profiles import operations
+from avq.server.profiles.side_process import SideProcess
 from avq.server.profiles.stores import open_store
 
 SAVE_SECONDS = 8.0  # A kill loses this much learning at most, and the time that a save takes.
@@ -31,6 +32,7 @@ class Profiles:
 
     def __init__(self, url: str | None, metrics: Metrics) -> None:
         self.store = open_store(url)
+        self.side_process = SideProcess()
         self._metrics = metrics
         self._threads = ThreadPoolExecutor(_STORE_THREADS, "profiles")
         self._savers: set[asyncio.Task[None]] = set()

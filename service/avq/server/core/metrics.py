@@ -1,6 +1,6 @@
 """The server's metrics, kept in memory that its processes share.
 
-No label comes from a caller, so every series is known beforehand and has a fixed place. Each
+No label comes from a caller, so every series has a fixed place, or its owner's next free one. Each
 process writes one row with no lock, and a scrape adds the rows up. An observation costs a tenth
 of one in prometheus_client's multiprocess mode, and a dead worker's counts stay in its row.
 """
@@ -26,6 +26,11 @@ _LAG_BUCKETS = (0.00025, 0.0005, 0.001, 0.003, 0.005, 0.01, 0.025, 0.05, 0.1, 0.
 _LATENCY_BUCKETS = (0.1, 0.15, 0.2, 0.25, 0.3, 0.35, 0.4, 0.5, 0.75, 1.0, 2.0)
 _DRIFT_BUCKETS = (0.01, 0.02, 0.05, 0.1, 0.15, 0.2, 0.3, 0.5, 1.0)
 _RESULTS = ("ok", "failed")
+MAX_NAMED_OWNERS = 1024  # For each process. Later ones are counted under the empty name.
+
+
+class _OwnerRow(ctypes.Structure):
+    _fields_ = (("name", ctypes.c_char * 256), ("cells", ctypes.c_double * 3))
 
 
 class Row(ctypes.Structure):
@@ -35,6 +40,8 @@ class Row(ctypes.Structure):
         ("pid", ctypes.c_int),  # 0 while no process has the row.
         ("model", ctypes.c_char * 64),  # The identity of the model that new streams get.
         ("cells", ctypes.c_double * 128),
+        ("owner_count", ctypes.c_int),
+        ("owners", _OwnerRow * MAX_NAMED_OWNERS),
     )
 
 
@@ -99,12 +106,23 @@ class Histogram(Series):
         return HistogramMetricFamily(self.name, self.description, buckets, totals[-1])
 
 
+class Usage:
+    """What one owner has used."""
+
+    def __init__(self, row: _OwnerRow) -> None:
+        cells = memoryview(row.cells).cast("B").cast("d")
+        self.calls = Counter("avq_owner_calls", "Calls that have ended.", cells[0:1])
+        self.refusals = Counter("avq_owner_refusals", "Calls past a limit or quota.", cells[1:2])
+        self.audio_seconds = Counter("avq_owner_audio_seconds", "Audio heard.", cells[2:3])
+
+
 class Metrics:
     """Every series of one row."""
 
     def __init__(self, row: Row) -> None:
         self.row = row
         self._free = memoryview(row.cells).cast("B").cast("d")
+        self._usages = self.usages()  # A dead worker leaves its owners in the row.
 
         self.chunk_lag = self._histogram(
             "avq_chunk_lag_seconds", "From a live chunk's arrival to its events.", _LAG_BUCKETS
@@ -137,6 +155,18 @@ class Metrics:
     @property
     def series(self) -> list[Series]:
         return [value for value in vars(self).values() if isinstance(value, Series)]
+
+    def usage(self, owner: str) -> Usage:
+        """The counters of an owner from the tokens file, or of "" for all other callers."""
+        if owner not in self._usages and self.row.owner_count < MAX_NAMED_OWNERS:
+            row = self.row.owners[self.row.owner_count]
+            row.name = owner.encode()
+            self.row.owner_count += 1
+            self._usages[owner] = Usage(row)
+        return self._usages.get(owner) or self._usages[""]
+
+    def usages(self) -> dict[str, Usage]:
+        return {row.name.decode(): Usage(row) for row in self.row.owners[: self.row.owner_count]}
 
     def vacate(self) -> None:
         """Forget the state of a process that has ended, but not what it counted."""
@@ -183,7 +213,21 @@ class Totals(Collector):
         for identity in sorted({each.row.model for each in self._processes.values()} - {b""}):
             models.add_metric([identity.decode()], 1)
         yield models
+        yield from self._owner_families()
         yield from self._process_families()
+
+    def _owner_families(self) -> Iterator[Metric]:
+        totals: dict[tuple[str, str], dict[str, float]] = {}
+        for metrics in self._processes.values():
+            for owner, usage in metrics.usages().items():
+                for counter in vars(usage).values():
+                    by_owner = totals.setdefault((counter.name, counter.description), {})
+                    by_owner[owner] = by_owner.get(owner, 0) + counter.cells[0]
+        for (name, description), by_owner in totals.items():
+            family = CounterMetricFamily(name, description, labels=["owner"])
+            for owner, total in by_owner.items():
+                family.add_metric([owner], total)
+            yield family
 
     def _process_families(self) -> list[Metric]:
         families: dict[str, Metric] = {}

@@ -3,14 +3,17 @@
 import asyncio
 from collections.abc import Awaitable
 from time import monotonic
-from typing import TypeVar
+from typing import TypeAlias, TypeVar
 
 from avq.arrays import Floats, Hertz, Seconds
 from avq.audio.wire import ChunkDecoder
 from avq.errors import AvqError, LimitError
 from avq.recognition.events import Event, Rejection, Word
+from avq.recognition.misdeclared import Excerpt, FormatWarning
 from avq.recognition.stream import Stream
 from avq.server.core.batcher import Batcher
+from avq.server.core.call import Call
+from avq.server.core.format_checker import FormatChecker
 from avq.server.core.metrics import Metrics
 
 MAX_CHUNK_BYTES = 4 * 2**20
@@ -25,6 +28,7 @@ _MIN_LIVE_COST = 0.005
 
 _REST_AFTER_CORRECTION = 10  # Times its cost, so that a flood of them cannot take the worker.
 
+Report: TypeAlias = Event | FormatWarning
 Message = TypeVar("Message")
 
 
@@ -33,10 +37,12 @@ class Session:
 
     def __init__(
         self,
+        call: Call,
         stream: Stream,
         rate: Hertz,
         decoder: ChunkDecoder,
         batcher: Batcher,
+        formats: FormatChecker,
         metrics: Metrics,
         *,
         live: bool,
@@ -46,9 +52,13 @@ class Session:
         self.live = live
         self.interruption: AvqError | None = None
         self.waiting_since: float | None = None  # Set while it waits for the caller.
+        self._call = call
         self._rate = rate
         self._decoder = decoder
         self._batcher = batcher
+        self._formats = formats
+        self._excerpt = Excerpt(rate)
+        self._format_check: asyncio.Future[FormatWarning | None] | None = None
         self._metrics = metrics
         self._rejections = rejections
         self._step_samples = int(_STEP_SECONDS * rate)
@@ -83,7 +93,7 @@ class Session:
             self.waiting_since = None
             self._task.cancel()
 
-    async def feed(self, data: bytes) -> list[Event]:
+    async def feed(self, data: bytes) -> list[Report]:
         """Recognise raw bytes, cut anywhere."""
         if len(data) <= _DECODE_BYTES:
             return await self.feed_samples(self._decoder.decode(data))
@@ -92,20 +102,20 @@ class Session:
                 f"a message holds {len(data)} bytes of audio, and the limit is {MAX_CHUNK_BYTES}: "
                 "send it in smaller chunks"
             )
-        events: list[Event] = []
+        reports: list[Report] = []
         for start in range(0, len(data), _DECODE_BYTES):
-            events += await self.feed(data[start : start + _DECODE_BYTES])
-        return events
+            reports += await self.feed(data[start : start + _DECODE_BYTES])
+        return reports
 
-    async def feed_samples(self, samples: Floats) -> list[Event]:
+    async def feed_samples(self, samples: Floats) -> list[Report]:
         """Recognise mono samples at the session's rate."""
         if self.stream.done:
             return []
         if len(samples) > self._step_samples:
-            events: list[Event] = []
+            reports: list[Report] = []
             for start in range(0, len(samples), self._step_samples):
-                events += await self.feed_samples(samples[start : start + self._step_samples])
-            return events
+                reports += await self.feed_samples(samples[start : start + self._step_samples])
+            return reports
 
         arrived = monotonic()
         seconds = len(samples) / self._rate
@@ -115,7 +125,16 @@ class Session:
         else:
             events = await self._batcher.step_bulk(self.stream, samples)
         self._metrics.audio_seconds.add(seconds)
-        return self._reported(events) if events else events
+        self._call.usage.audio_seconds.add(seconds)
+        self._call.audio_seconds += seconds
+        if self._excerpt.collecting:
+            self._excerpt.add(samples, events)
+            if self._excerpt.full:
+                self._check_format()
+        reports = self._reported(events) if events else []
+        if self._format_check and self._format_check.done():
+            reports += await self._format_warnings()
+        return reports
 
     async def correct(self, start: Seconds, word: str) -> None:
         """Say which word a recent utterance was."""
@@ -123,9 +142,19 @@ class Session:
         self.stream.correct(start, word)
         await asyncio.sleep((monotonic() - began) * _REST_AFTER_CORRECTION)
 
-    async def finish(self) -> list[Event]:
+    async def finish(self) -> list[Report]:
         """End the audio, which counts as a pause, and give the last events."""
-        return self._reported(self.stream.finish())
+        events = self.stream.finish()
+        self._check_format()
+        return self._reported(events) + await self._format_warnings()
+
+    def _check_format(self) -> None:
+        if (samples := self._excerpt.take()) is not None:
+            self._format_check = self._formats.start(samples, self._rate)
+
+    async def _format_warnings(self) -> list[Report]:
+        check, self._format_check = self._format_check, None
+        return [warning] if check and (warning := await check) else []
 
     def _is_on_time(self, seconds: float, now: float) -> bool:
         earned = (now - self._allowance_at) * _LIVE_SPEED
@@ -134,7 +163,7 @@ class Session:
         self._allowance, self._allowance_at = (left if left >= 0 else allowance), now
         return left >= 0
 
-    def _reported(self, events: list[Event]) -> list[Event]:
+    def _reported(self, events: list[Event]) -> list[Report]:
         """Count the events, and drop the rejections unless the caller asked for them."""
         for event in events:
             if isinstance(event, Word):

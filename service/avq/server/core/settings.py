@@ -1,5 +1,6 @@
 """What the operator chose. Quick to import, since `avq-serve --help` shows the defaults."""
 
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -23,12 +24,14 @@ class Settings:
     idle_seconds: float = 300.0
     profiles: str | None = None
     wyoming: str | None = None
+    wake_words: tuple[str, ...] = ()
     no_second_look: bool = False
     tls_cert: Path | None = None
     tls_key: Path | None = None
     tls_client_ca: Path | None = None
     tokens: Path | None = None
     insecure: bool = False
+    access_log: bool = False
     log_format: str = "text"
     log_level: str = "info"
 
@@ -41,6 +44,13 @@ class Settings:
                 raise OptionError(f"two listeners cannot share port {port}: give each its own")
         if not 1 <= self.workers <= MAX_WORKERS:
             raise OptionError(f"--workers must be from 1 to {MAX_WORKERS}, not {self.workers}")
+        if self.workers > 1 and sys.platform != "linux":
+            raise OptionError(
+                "only Linux spreads a port's connections over workers, so here one would get every"
+                " call: use --workers 1, and run several servers behind a balancer"
+            )
+        if self.wake_words and not self.wyoming:
+            raise OptionError("--wake-words is for Home Assistant, so it needs --wyoming")
         if self.max_streams < 1:
             raise OptionError(f"--max-streams must be 1 or more, not {self.max_streams}")
         if not 0 < self.idle_seconds < float("inf"):

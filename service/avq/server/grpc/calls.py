@@ -1,9 +1,7 @@
-"""What all gRPC calls have in common: authentication, limits, and errors as statuses."""
+"""What all gRPC calls have in common: their admission, and errors as statuses."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections.abc import Awaitable, Callable, Mapping
 from typing import Any, TypeAlias
 
 import grpc
@@ -12,43 +10,36 @@ from google.protobuf.message import DecodeError
 from google.protobuf.message_factory import GetMessageClass
 
 from avq.errors import AvqError, LimitError, OptionError
-from avq.server.core.access import Tokens
+from avq.server.core.call import Call
 from avq.server.core.engine import Engine
+from avq.server.core.session import MAX_CHUNK_BYTES
 from avq.server.errors import IdleError, status_name
 
-MAX_REQUEST_BYTES = 64 * 2**20
-MAX_REQUESTS = 256  # Calls in progress on a worker, besides its admitted live streams.
-MAX_HELD_BYTES = 512 * 2**20  # The requests of those calls, together.
+MAX_MESSAGE_BYTES = MAX_CHUNK_BYTES + 16  # Of any but an upload. A chunk has a few bytes of frame.
 _LARGE_REQUEST_BYTES = 2**20
 _PAUSE_SECONDS_PER_BYTE = 2e-9
 _MAX_DETAILS = 500  # Characters. A status travels in a header, which clients limit to 8 KB.
 
 Context: TypeAlias = "grpc.aio.ServicerContext[Any, Any]"
-# Takes the first request, which for most methods is the only one. Gives the response, if just one.
-Handler: TypeAlias = Callable[[Any, "Call"], Awaitable[Any]]
+# Takes the first request, which for most methods is the only one, and reads the bytes of any later
+# one from the context. Gives the response, if there is just one.
+Handler: TypeAlias = Callable[[Any, Call, Context], Awaitable[Any]]
 
 
-@dataclass(frozen=True)
-class Call:
-    context: Context  # Its `read` gives the bytes of any later request.
-    owner: str  # Whose profiles the caller reaches.
+def parse_message(parse: Callable[[bytes], Any], data: bytes) -> Any:
+    if len(data) > MAX_MESSAGE_BYTES:
+        raise LimitError(
+            f"a message holds {len(data)} bytes, and the limit is {MAX_CHUNK_BYTES}: "
+            "send audio in smaller chunks"
+        )
+    return _parse(parse, data)
 
 
-@dataclass
-class _Budget:
-    limit: int
-    refusal: str
-    used: int = 0
-
-    @contextmanager
-    def spend(self, amount: int) -> Iterator[None]:
-        if self.used + amount > self.limit:
-            raise LimitError(f"{self.refusal}: try again later")
-        self.used += amount
-        try:
-            yield
-        finally:
-            self.used -= amount
+def _parse(parse: Callable[[bytes], Any], data: bytes) -> Any:
+    try:
+        return parse(data)
+    except DecodeError:
+        raise OptionError("a message is no valid request of this method") from None
 
 
 async def _pause_after_copying(size: int) -> None:
@@ -64,12 +55,9 @@ class Gate:
     reading to us, so a caller is refused before its message, of up to 64 MiB, is taken in.
     """
 
-    def __init__(self, engine: Engine, max_streams: int, tokens: Tokens | None) -> None:
-        self.tokens = tokens
-        self._engine = engine
-        self._streams = _Budget(max_streams + MAX_REQUESTS, "too many streams are open")
-        self._requests = _Budget(MAX_REQUESTS, f"{MAX_REQUESTS} calls are in progress")
-        self._bytes = _Budget(MAX_HELD_BYTES, "the server holds too many large requests")
+    def __init__(self, engine: Engine) -> None:
+        self._admission = engine.admission
+        self._idle_seconds = engine.idle_seconds
 
     def route(
         self, service: ServiceDescriptor, handlers: Mapping[str, Handler]
@@ -82,26 +70,39 @@ class Gate:
     def _method(
         self, method: MethodDescriptor, handler: Handler
     ) -> "grpc.RpcMethodHandler[Any, Any]":
-        calls = self._streams if method.client_streaming else self._requests
+        admission, streaming = self._admission, method.client_streaming
         parse = GetMessageClass(method.input_type).FromString
+        has_bytes = any(field.type == field.TYPE_BYTES for field in method.input_type.fields)
+
+        async def answer(call: Call, context: Context) -> Any:
+            if streaming or not has_bytes:
+                request = parse_message(parse, await self._first_request(context))
+                return await handler(request, call, context)
+            async with admission.upload(call, lambda: self._first_request(context)) as received:
+                await _pause_after_copying(size := len(received[0]))
+                request = _parse(parse, received.pop())
+                await _pause_after_copying(size)
+                return await handler(request, call, context)
+
+        async def admit(call: Call, context: Context) -> Any:
+            try:
+                context.set_trailing_metadata((("x-request-id", call.id),))
+                metadata = dict(context.invocation_metadata() or ())
+                names = list(context.peer_identities() or ())
+                admission.identify(call, str(metadata.get("authorization", "")), names)
+                with admission.place(call, streaming=streaming):
+                    return await answer(call, context)
+            except grpc.aio.BaseError:
+                raise asyncio.CancelledError from None  # The caller has gone.
 
         async def serve(_: object, context: Context) -> Any:
             try:
-                call = Call(context, self._owner(context))
-                with calls.spend(1):
-                    request = await self._first_request(context)
-                    with self._bytes.spend(size := len(request)):
-                        await _pause_after_copying(size)
-                        request = parse(request)
-                        await _pause_after_copying(size)
-                        return await handler(request, call)
-            except grpc.aio.BaseError:
-                raise asyncio.CancelledError from None  # The caller has gone.
-            except DecodeError:
-                expected = method.input_type.full_name
-                await self._fail(context, OptionError(f"a message is no valid {expected}"))
+                with admission.call(method.name) as call:
+                    return await admit(call, context)
             except Exception as error:
-                await self._fail(context, error)
+                status, details = status_name(error), _details(error)
+            # Out here, since the error's traceback would keep the request alive.
+            await context.abort(grpc.StatusCode[status], details)
 
         make = (
             grpc.stream_stream_rpc_method_handler
@@ -110,29 +111,19 @@ class Gate:
         )
         return make(serve, None, GetMessageClass(method.output_type).SerializeToString)
 
-    def _owner(self, context: Context) -> str:
-        if self.tokens:
-            metadata = dict(context.invocation_metadata() or ())
-            return self.tokens.owner(str(metadata.get("authorization", "")))
-        # The colon, which no token's owner has, keeps the two kinds of name apart.
-        names = context.peer_identities()
-        return "certificate:" + b",".join(sorted(names)).decode(errors="replace") if names else ""
-
     async def _first_request(self, context: Context) -> Any:
         try:
-            async with asyncio.timeout(self._engine.idle_seconds):
+            async with asyncio.timeout(self._idle_seconds):
                 request = await context.read()
         except TimeoutError:
-            raise IdleError(f"no message came for {self._engine.idle_seconds:g} s") from None
+            raise IdleError(f"no message came for {self._idle_seconds:g} s") from None
         if request is grpc.aio.EOF:
             raise OptionError("the call ended before its first message")
         return request
 
-    async def _fail(self, context: Context, error: Exception) -> None:
-        self._engine.count_error(error)
-        details = (
-            str(error) if isinstance(error, AvqError) else "a fault in the server; see its log"
-        )
-        if len(details) > _MAX_DETAILS:  # The cause comes first and the fix last.
-            details = f"{details[: _MAX_DETAILS // 2]} ... {details[-_MAX_DETAILS // 2 :]}"
-        await context.abort(grpc.StatusCode[status_name(error)], details)
+
+def _details(error: Exception) -> str:
+    details = str(error) if isinstance(error, AvqError) else "a fault in the server; see its log"
+    if len(details) > _MAX_DETAILS:  # The cause comes first and the fix last.
+        return f"{details[: _MAX_DETAILS // 2]} ... {details[-_MAX_DETAILS // 2 :]}"
+    return details

@@ -5,8 +5,10 @@ from typing import Any, TypeVar
 
 from avq.audio.wire import Encoding
 from avq.errors import OptionError
-from avq.recognition.events import Candidate, Event, Rejection, Word
+from avq.recognition.events import Candidate, Rejection, Word
+from avq.recognition.misdeclared import FormatWarning
 from avq.recognition.options import Options, check_word_count
+from avq.server.core.session import Report
 from avq_client.v1 import recognizer_pb2 as wire
 
 _ENCODINGS: dict[int, Encoding] = {
@@ -49,7 +51,7 @@ def _read_enum(field: str, number: int, values: Mapping[int, Value], names: list
     return values[number]
 
 
-def write_event(event: Event, message: wire.Event) -> None:
+def write_event(event: Report, message: wire.Event) -> None:
     """Fill a message in place, which saves copying it into its parent."""
     if isinstance(event, Word):
         word = message.word
@@ -60,6 +62,8 @@ def write_event(event: Event, message: wire.Event) -> None:
         rejection = message.rejection
         rejection.start, rejection.end = event.start, event.end
         rejection.candidates.extend(map(_candidate, event.candidates))
+    elif isinstance(event, FormatWarning):
+        message.format_warning.message = event.message
     else:
         frames = message.phonemes
         frames.start, frames.frame_seconds = event.start, event.frame_seconds

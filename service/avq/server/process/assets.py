@@ -3,9 +3,10 @@
 import logging
 from dataclasses import dataclass
 
-from avq.errors import AvqError
+from avq.errors import AvqError, OptionError
 from avq.model.file import load_model
 from avq.model.model import Model
+from avq.model.words import word_name
 from avq.server.core.access import Tokens, read_tokens
 from avq.server.core.settings import Settings
 
@@ -22,7 +23,7 @@ class Assets:
 
 def read_assets(settings: Settings) -> Assets:
     tokens = read_tokens(settings.tokens) if settings.tokens else None
-    return Assets(load_model(settings.model), tokens)
+    return Assets(_read_model(settings), tokens)
 
 
 def reread_assets(settings: Settings, old: Assets) -> tuple[Assets, bool]:
@@ -32,7 +33,7 @@ def reread_assets(settings: Settings, old: Assets) -> tuple[Assets, bool]:
     """
     model, tokens, complete = old.model, old.tokens, True
     try:
-        model = load_model(settings.model)
+        model = _read_model(settings)
     except (AvqError, OSError) as error:
         log.error("the old model stays: %s", error)
         complete = False
@@ -42,3 +43,11 @@ def reread_assets(settings: Settings, old: Assets) -> tuple[Assets, bool]:
         log.error("the old tokens stay: %s", error)
         complete = False
     return Assets(model, tokens), complete
+
+
+def _read_model(settings: Settings) -> Model:
+    model = load_model(settings.model)
+    for word in settings.wake_words:
+        if word_name(word) not in model.vocabulary:
+            raise OptionError(f"--wake-words names {word!r}, which the model lacks: enrol it")
+    return model

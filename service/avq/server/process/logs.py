@@ -17,6 +17,7 @@ def configure_logging(settings: Settings) -> None:
     # Libraries stay at warnings: at lower levels some of them log the messages that they carry.
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
     logging.getLogger("avq").setLevel(settings.log_level.upper())
+    logging.getLogger("avq.access").setLevel(logging.INFO)  # It has an option of its own.
     logging.captureWarnings(True)
 
 

@@ -5,6 +5,7 @@ import contextlib
 import logging
 import resource
 import signal
+import socket
 from contextlib import AbstractAsyncContextManager
 from typing import Protocol
 
@@ -54,7 +55,7 @@ class _Server:
         totals = Totals({"supervisor" if self._workers else "0": self._metrics, **self._workers})
         with serve_metrics(settings, totals, lambda: self._assets.tokens) as metrics_url:
             server = self._make_server()
-            async with server.serving():
+            async with server.serving(), _discoverable(settings):
                 self._announce(metrics_url)
                 await event_loop.run_until(stop, self._reload_when_asked(reload, server))
                 log.info("stopping")
@@ -109,6 +110,18 @@ class _Server:
                     identity,
                     extra={"model": identity},
                 )
+
+
+def _discoverable(settings: Settings) -> AbstractAsyncContextManager[None]:
+    """Announce a Wyoming listener that other machines can reach: once, whatever the workers."""
+    wyoming = network.wyoming_address(settings)
+    if wyoming and not network.is_loopback(wyoming[0]):
+        family, address = network.resolve(*wyoming)[0]
+        if family == socket.AF_INET:
+            from avq.server.wyoming.discovery import announced  # An extra.
+
+            return announced(*address)
+    return contextlib.nullcontext()
 
 
 def _allow_many_connections() -> None:

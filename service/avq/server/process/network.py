@@ -25,7 +25,7 @@ def check_exposure(settings: Settings) -> None:
                 "authentication (--tokens or --tls-client-ca); on a network that you trust, "
                 "say --insecure"
             )
-    wyoming = _wyoming_address(settings)
+    wyoming = wyoming_address(settings)
     if wyoming and not is_loopback(wyoming[0]):
         raise OptionError(
             f"Wyoming has no authentication, so listening on {wyoming[0]}, beyond loopback, "
@@ -33,7 +33,7 @@ def check_exposure(settings: Settings) -> None:
         )
 
 
-def _wyoming_address(settings: Settings) -> tuple[str, int] | None:
+def wyoming_address(settings: Settings) -> tuple[str, int] | None:
     """The Wyoming listener's host and port, if it has them."""
     if settings.wyoming is None:
         return None
@@ -70,7 +70,7 @@ def with_free_ports(settings: Settings) -> Settings:
 
     Workers bind with SO_REUSEPORT, so without this check two servers would silently share a port.
     """
-    if wyoming := _wyoming_address(settings):
+    if wyoming := wyoming_address(settings):
         _free_port(*wyoming, "--wyoming")
     port, health_port = _free_port(settings.host, settings.port, "--port"), settings.health_port
     if health_port is not None:

@@ -10,13 +10,15 @@ from contextlib import AsyncExitStack, asynccontextmanager
 import grpc
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
+from numba.core import event
 
 from avq.errors import OptionError
 from avq.server.core.access import Certificates
+from avq.server.core.admission import MAX_UPLOAD_BYTES
 from avq.server.core.engine import Engine, warm_recognizer
 from avq.server.core.metrics import Metrics
 from avq.server.core.settings import Settings
-from avq.server.grpc.calls import MAX_REQUEST_BYTES, Gate
+from avq.server.grpc.calls import Gate
 from avq.server.grpc.profile_service import ProfileService
 from avq.server.grpc.recognizer_service import RecognizerService
 from avq.server.process.assets import Assets
@@ -26,7 +28,7 @@ MAX_OTHER_CALLS = 2048  # Beyond --max-streams. It bounds health and reflection,
 _LAST_CALLS_SECONDS = 2.0  # For calls that hold no session, such as a watch of health.
 
 _GRPC_OPTIONS = {
-    "grpc.max_receive_message_length": MAX_REQUEST_BYTES,
+    "grpc.max_receive_message_length": MAX_UPLOAD_BYTES,
     # A fixed window bounds what a flooding caller can leave in our memory.
     "grpc.http2.bdp_probe": 0,
     "grpc.http2.lookahead_bytes": 2**16,
@@ -36,12 +38,27 @@ _GRPC_OPTIONS = {
     # Notice a peer that has vanished, and let clients ping to notice the same of us.
     "grpc.keepalive_time_ms": 60_000,
     "grpc.keepalive_timeout_ms": 20_000,
+    "grpc.http2.ping_timeout_ms": 20_000,  # It overrides the last, and its default is a minute.
     "grpc.keepalive_permit_without_calls": 1,
     "grpc.http2.min_ping_interval_without_data_ms": 4_000,
     "grpc.enable_channelz": 0,
 }
 
 log = logging.getLogger(__name__)
+
+
+class _CompileNotice(event.Listener):
+    """Explains the silence of an install's first start."""
+
+    given = False
+
+    def on_start(self, _: event.Event) -> None:
+        if not self.given:
+            self.given = True
+            log.info("compiling for this machine, which can take a minute; later starts are quick")
+
+    def on_end(self, _: event.Event) -> None:
+        pass
 
 
 class Worker:
@@ -57,12 +74,13 @@ class Worker:
         self._settings = settings
         self._certificates = certificates
         self._metrics = metrics
-        self._engine = Engine(warm_recognizer(assets.model, settings), settings, metrics)
-        self._gate = Gate(self._engine, settings.max_streams, assets.tokens)
+        with event.install_listener("numba:compile", _CompileNotice()):
+            self._engine = Engine(warm_recognizer(assets.model, settings), settings, metrics)
+        self._engine.admission.tokens = assets.tokens
 
     async def use(self, assets: Assets) -> bool:
         """Serve new calls with these assets. Return False if the model had to be left out."""
-        self._gate.tokens = assets.tokens
+        self._engine.admission.tokens = assets.tokens
         try:
             self._engine.use(await asyncio.to_thread(warm_recognizer, assets.model, self._settings))
         except Exception:
@@ -87,7 +105,12 @@ class Worker:
                 from avq.server.wyoming.bridge import serve_wyoming  # An extra.
 
                 await stack.enter_async_context(
-                    serve_wyoming(settings.wyoming, self._engine, reuse_port=settings.workers > 1)
+                    serve_wyoming(
+                        settings.wyoming,
+                        self._engine,
+                        settings.wake_words,
+                        reuse_port=settings.workers > 1,
+                    )
                 )
             _settle_garbage_collector()
             self._metrics.row.pid = os.getpid()
@@ -130,7 +153,7 @@ class Worker:
         names = [health.SERVICE_NAME, reflection.SERVICE_NAME]
         for service in (RecognizerService(self._engine), ProfileService(self._engine)):
             server.add_generic_rpc_handlers(
-                [self._gate.route(service.descriptor, service.handlers)]
+                [Gate(self._engine).route(service.descriptor, service.handlers)]
             )
             names.append(service.descriptor.full_name)
             await healthy.set(names[-1], health_pb2.HealthCheckResponse.SERVING)

@@ -4,18 +4,14 @@ import io
 from collections.abc import Sequence
 from dataclasses import replace
 
-import numpy as np
-
 from avq.adaptation.adapter import Adapter, export_model, fit_profile
 from avq.adaptation.migration import migrated
 from avq.adaptation.profile import Learning, Profile
 from avq.adaptation.profile_file import read_profile
-from avq.arrays import Floats
-from avq.audio.files import AudioFile
-from avq.audio.resample import resample
+from avq.audio.files import read_audio
 from avq.enrollment.from_folders import likeness_warnings, take_warnings
 from avq.enrollment.takes import Take, TakeFinder
-from avq.enrollment.typed import typed_word
+from avq.enrollment.typed import MAX_PHONEMES, typed_word
 from avq.enrollment.upgrade import upgraded
 from avq.enrollment.words import fit_words
 from avq.errors import AudioError, LimitError, ModelError, OptionError
@@ -128,6 +124,13 @@ def correct(store: Store, model: Model, owner: str, name: str, word: str, audio:
     change(store, model, owner, name, edit, create=True)
 
 
+def check_counts(takes: int, phonemes: int) -> None:
+    if takes > MAX_TAKES:
+        raise LimitError(f"one call may enrol at most {MAX_TAKES} takes: send the rest in another")
+    if phonemes > MAX_PHONEMES:
+        raise LimitError(f"a typed word may have at most {MAX_PHONEMES} phonemes")
+
+
 def enroll(
     store: Store,
     model: Model,
@@ -141,18 +144,23 @@ def enroll(
     word = word_name(word)
     if takes and phonemes:
         raise OptionError("give takes or phonemes, not both: a second call can add the others")
-    if len(takes) > MAX_TAKES:
-        raise LimitError(f"one call may enrol at most {MAX_TAKES} takes: send the rest in another")
+    check_counts(len(takes), len(phonemes))
     finder = TakeFinder(model)
     found = {f"take {n}": _take(finder, audio, f"take {n}") for n, audio in enumerate(takes, 1)}
     earlier: list[StoredTake] = []
+    fitted: dict[str, WordModel] = {}
 
     def edit(profile: Profile) -> Profile:
         known = profile.with_own_words(model)
         earlier[:] = known.word(word).takes if word in known.vocabulary else ()
-        if found:
-            return profile.with_word(fit_words(known, {word: list(found.values())}).word(word))
-        return profile.with_word(typed_word(known, word, phonemes or None))
+        # Fitting is slow. Were it repeated whenever a stream had saved, it might never get a turn.
+        if known.identity not in fitted:
+            fitted[known.identity] = (
+                fit_words(known, {word: list(found.values())}).word(word)
+                if found
+                else typed_word(known, word, phonemes or None)
+            )
+        return profile.with_word(fitted[known.identity])
 
     enrolled = change(store, model, owner, name, edit, create=True).with_own_words(model)
     return [*take_warnings(model, found, earlier), *likeness_warnings(enrolled, [word])]
@@ -178,19 +186,6 @@ def _sound_of(model: Model, word: WordModel) -> str:
 
 def _take(finder: TakeFinder, audio: bytes, title: str) -> Take:
     try:
-        return finder.take(_samples(audio, finder.rate))
+        return finder.take(read_audio(audio, finder.rate, max_seconds=MAX_RECORDING_SECONDS))
     except (AudioError, LimitError) as error:
         raise type(error)(f"{title}: {error}") from error
-
-
-def _samples(audio: bytes, rate: int) -> Floats:
-    """Decode a file, but no further than the limit: a few bytes can hold hours of silence."""
-    blocks, count = [np.empty(0, np.float32)], 0
-    with AudioFile(audio) as file:
-        for block in file.blocks():
-            blocks.append(block)
-            if (count := count + len(block)) > MAX_RECORDING_SECONDS * file.rate:
-                raise LimitError(
-                    f"it is longer than {MAX_RECORDING_SECONDS} s: record the word by itself"
-                )
-        return resample(np.concatenate(blocks), file.rate, rate)

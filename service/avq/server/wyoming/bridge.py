@@ -5,17 +5,19 @@ request is one session of the engine, with the same limits and metrics as a gRPC
 """
 
 import asyncio
-from collections.abc import AsyncGenerator, AsyncIterator
+import json
+from collections.abc import AsyncGenerator, AsyncIterator, Sequence
 from contextlib import aclosing, asynccontextmanager, suppress
 from typing import Any, cast
 from urllib.parse import urlsplit
 
 from avq.errors import AudioError, AvqError, LimitError, OptionError
 from avq.model.words import word_name
-from avq.recognition.events import Event, Word
+from avq.recognition.events import Word
 from avq.recognition.options import Options, check_word_count
+from avq.server.core.call import Call
 from avq.server.core.engine import Engine
-from avq.server.core.session import MAX_CHUNK_BYTES, Session
+from avq.server.core.session import MAX_CHUNK_BYTES, Report, Session
 from avq.server.errors import IdleError, status_name
 
 try:
@@ -41,17 +43,19 @@ _LINGER_SECONDS = 2.0
 
 
 @asynccontextmanager
-async def serve_wyoming(uri: str, engine: Engine, *, reuse_port: bool) -> AsyncIterator[None]:
+async def serve_wyoming(
+    uri: str, engine: Engine, wake_words: Sequence[str], *, reuse_port: bool
+) -> AsyncIterator[None]:
     """Listen on tcp://HOST:PORT or unix://PATH until the block ends."""
     conversations: set[asyncio.Task[None]] = set()
 
     def connected(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         if len(conversations) >= MAX_CONNECTIONS:
             refusal = LimitError(f"the server is at its limit of {MAX_CONNECTIONS} connections")
-            engine.count_error(refusal)
+            engine.admission.count_error(refusal)
             writer.close()
             return
-        task = asyncio.create_task(_Conversation(engine, reader, writer).run())
+        task = asyncio.create_task(_Conversation(engine, wake_words, reader, writer).run())
         conversations.add(task)
         task.add_done_callback(conversations.discard)
 
@@ -90,9 +94,14 @@ class _Conversation:
     """One connection, which may make one request after another."""
 
     def __init__(
-        self, engine: Engine, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
+        self,
+        engine: Engine,
+        wake_words: Sequence[str],
+        reader: asyncio.StreamReader,
+        writer: asyncio.StreamWriter,
     ) -> None:
         self._engine = engine
+        self._wake_words = wake_words
         self._reader = reader
         self._writer = writer
 
@@ -100,11 +109,11 @@ class _Conversation:
         try:
             await self._answer_requests()
         except (ConnectionError, EOFError):
-            pass  # How Home Assistant ends a wake-word stream.
+            pass  # The caller has hung up.
         except TimeoutError:
-            self._engine.count_error(IdleError())
+            self._engine.admission.count_error(IdleError())
         except Exception as error:
-            self._engine.count_error(error)
+            self._engine.admission.count_error(error)
             await self._refuse(error)
         finally:
             self._writer.close()
@@ -117,12 +126,24 @@ class _Conversation:
             if Transcribe.is_type(message.type) or Detect.is_type(message.type):
                 request = message
             elif AudioStart.is_type(message.type) or AudioChunk.is_type(message.type):
-                answer = self._detect if Detect.is_type(request.type) else self._transcribe
-                await answer(request.data, message)
+                try:
+                    await self._answer(request, message)
+                except Exception as error:  # Its call has counted it.
+                    return await self._refuse(error)
 
-    async def _transcribe(self, request: dict[str, Any], first: Message) -> None:
+    async def _answer(self, request: Message, first: Message) -> None:
+        answer = self._detect if Detect.is_type(request.type) else self._transcribe
+        with self._engine.admission.call(f"wyoming {request.type}") as call:
+            try:
+                await answer(call, request.data, first)
+            except (ConnectionError, EOFError):
+                raise asyncio.CancelledError from None  # How a wake-word stream usually ends.
+            except TimeoutError:
+                raise IdleError("no event was read: read while you send") from None
+
+    async def _transcribe(self, call: Call, request: dict[str, Any], first: Message) -> None:
         words = []
-        async with aclosing(self._words(first, Options())) as heard:
+        async with aclosing(self._words(call, first, Options())) as heard:
             async for word, _ in heard:
                 words.append(word)
                 if len(words) > MAX_TRANSCRIPT_WORDS:
@@ -130,8 +151,8 @@ class _Conversation:
         # Sent even if empty: Home Assistant waits for it.
         await self._send(Transcript(" ".join(words), context=request.get("context")))
 
-    async def _detect(self, request: dict[str, Any], first: Message) -> None:
-        names = request.get("names") or []
+    async def _detect(self, call: Call, request: dict[str, Any], first: Message) -> None:
+        names = request.get("names") or list(self._wake_words)
         if not (isinstance(names, list) and all(isinstance(name, str) for name in names)):
             raise OptionError("the names of a detect message must be a list of words")
         check_word_count(len(names))
@@ -140,7 +161,7 @@ class _Conversation:
         options = Options(mode="spot", words=tuple(as_asked) or None)
         context = request.get("context")
         detected = False
-        async with aclosing(self._words(first, options)) as heard:
+        async with aclosing(self._words(call, first, options)) as heard:
             async for word, timestamp in heard:
                 await self._send(Detection(as_asked.get(word, word), timestamp, context=context))
                 detected = True
@@ -148,11 +169,11 @@ class _Conversation:
             await self._send(NotDetected(context))
 
     async def _words(
-        self, first: Message, options: Options
+        self, call: Call, first: Message, options: Options
     ) -> AsyncGenerator[tuple[str, int], None]:
         """Recognise up to `audio-stop`. With each word comes the deciding chunk's timestamp."""
         rate, channels = layout = _layout(first)
-        async with self._engine.open(rate, options, channels=channels) as session:
+        async with self._engine.open(call, rate, options, channels=channels) as session:
             message: Message | None = first
             timestamp = 0
             while message and not AudioStop.is_type(message.type):
@@ -179,8 +200,12 @@ class _Conversation:
                 raise EOFError
             if message is None or not isinstance(message.data, dict):
                 raise OptionError("this port speaks the Wyoming protocol, and that was not it")
+            try:
+                json.dumps(message.data, ensure_ascii=False).encode()
+            except UnicodeEncodeError:  # JSON can hold one, but no reply could quote it.
+                raise OptionError("a message holds a lone surrogate, which is not text") from None
             if Describe.is_type(message.type):
-                await self._send(describe(self._engine.model))
+                await self._send(describe(self._engine.model, self._wake_words))
             elif Ping.is_type(message.type):
                 await self._send(Pong(message.data.get("text")))
             else:
@@ -217,5 +242,5 @@ def _timestamp(chunk: Message, session: Session) -> int:
     return given if isinstance(given, int) else round(1000 * session.stream.seconds)
 
 
-def _names(events: list[Event]) -> list[str]:
+def _names(events: list[Report]) -> list[str]:
     return [event.word for event in events if isinstance(event, Word)]

@@ -1,5 +1,6 @@
 """How avq describes itself to Home Assistant."""
 
+from collections.abc import Sequence
 from importlib.metadata import version
 from typing import Any
 
@@ -17,8 +18,8 @@ LANGUAGES = """
 """.split()  # noqa: SIM905
 
 
-def describe(model: Model) -> Info:
-    """One speech-to-text model of the whole vocabulary, and each word as a wake word."""
+def describe(model: Model, wake_words: Sequence[str]) -> Info:
+    """One speech-to-text model of the whole vocabulary, and each wake word."""
     common: dict[str, Any] = {
         "attribution": Attribution(name="avq", url=""),
         "installed": True,
@@ -27,11 +28,11 @@ def describe(model: Model) -> Info:
     commands = AsrModel(
         name="commands", description="The model's words", languages=LANGUAGES, **common
     )
-    wake_words = [
+    wake_models = [
         WakeModel(name=word, description=word, phrase=word, languages=LANGUAGES, **common)
-        for word in model.vocabulary
+        for word in wake_words or model.vocabulary
     ]
     return Info(
         asr=[AsrProgram(name="avq", description="Speech commands", models=[commands], **common)],
-        wake=[WakeProgram(name="avq", description="Wake words", models=wake_words, **common)],
+        wake=[WakeProgram(name="avq", description="Wake words", models=wake_models, **common)],
     )

@@ -32,6 +32,8 @@ settings.register_profile(
     max_examples=40,
     suppress_health_check=[HealthCheck.too_slow],
 )
+# For a search of some minutes: pytest --hypothesis-profile=long
+settings.register_profile("long", settings.get_profile("avq"), derandomize=False, max_examples=3000)
 settings.load_profile("avq")
 
 

@@ -11,6 +11,7 @@ import signal
 import sys
 import time
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from avq.adaptation.profile_file import read_profile
@@ -19,14 +20,14 @@ from avq.server.profiles.records import change
 from avq.server.profiles.stores import open_store
 
 KILLS = 100
-folder, model = Path(sys.argv[1]), load_model()
+folder, redis_url, model = Path(sys.argv[1]), sys.argv[2], load_model()
 first = read_profile((folder / "first.profile").read_bytes())
 versions = [model, model.without_word(model.vocabulary[0])]
 files = itertools.cycle(map(model_bytes, versions))
 
 
-def write_profiles(report):
-    store = open_store(str(folder / "profiles.db"))
+def write_profiles(url, report):
+    store = open_store(url)
     while True:
         change(
             store,
@@ -39,9 +40,9 @@ def write_profiles(report):
         report()
 
 
-def check_profile(reported):
+def check_profile(url, reported):
     """Every write that was reported is there."""
-    store = open_store(str(folder / "profiles.db"))
+    store = open_store(url)
     profile = read_profile(store.read("", "me").data)
     store.close()
     assert profile.utterances >= reported
@@ -78,5 +79,8 @@ def kill_during(write, check):
     return killed
 
 
-counts = {"profile": kill_during(write_profiles, check_profile)}
+counts = {
+    kind: kill_during(partial(write_profiles, url), partial(check_profile, url))
+    for kind, url in (("sqlite", str(folder / "profiles.db")), ("redis", redis_url))
+}
 print(json.dumps(counts | {"model": kill_during(write_models, check_model)}))

@@ -216,12 +216,14 @@ def test_the_default_store_needs_no_set_up_and_is_private(tmp_path, monkeypatch)
     assert (tmp_path / "avq" / "profiles.db").stat().st_mode & 0o077 == 0
 
 
-def test_a_hundred_kills_during_writes_leave_every_file_whole(stored_bytes, digits, tmp_path):
+def test_a_hundred_kills_during_writes_leave_every_file_whole(stored_bytes, redis_url, tmp_path):
     (tmp_path / "first.profile").write_bytes(stored_bytes)
     script = Path(__file__).with_name("killed_writers.py")
-    result = subprocess.run([sys.executable, script, tmp_path], capture_output=True, text=True)
+    result = subprocess.run(
+        [sys.executable, script, tmp_path, redis_url], capture_output=True, text=True
+    )
     assert result.returncode == 0, result.stderr
-    assert json.loads(result.stdout) == {"profile": 100, "model": 100}
+    assert json.loads(result.stdout) == {"sqlite": 100, "redis": 100, "model": 100}
 
 
 def test_the_profiles_command(shared_server, corpora, tmp_path):

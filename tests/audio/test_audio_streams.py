@@ -133,9 +133,10 @@ def test_what_is_not_audio_is_refused(audio):
 @pytest.mark.parametrize("gains", [(1, 0), (0, 1), (1, -1), (-0.8, 1), (0, 1, -1, 0), (-0.01, 1)])
 @pytest.mark.parametrize("offset", [0, 0.2])
 def test_a_dead_or_inverted_channel_does_not_spoil_the_mix(gains, offset):
-    voice = noise(8_000, 1)
-    mono = to_mono(voice * gains + 0.01 * noise(8_000, len(gains), seed=1) + offset)
-    assert abs(np.corrcoef(mono[256:], voice[256:, 0])[0, 1]) > 0.999
+    # It starts after a pause, for a sound that never changes is what a hissing input gives.
+    voice = noise(9_000, 1) * (np.arange(9_000) >= 1_024)[:, None]
+    mono = to_mono(voice * gains + 0.01 * noise(9_000, len(gains), seed=1) + offset)
+    assert abs(np.corrcoef(mono[1_280:], voice[1_280:, 0])[0, 1]) > 0.999
 
 
 def test_two_parties_on_a_channel_each_are_both_heard():

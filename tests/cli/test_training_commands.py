@@ -52,12 +52,13 @@ def test_training_is_repeatable(folder, tmp_path):
     assert load_model(tmp_path / "a.npz").identity == load_model(tmp_path / "b.npz").identity
 
 
-def test_counter_examples_are_not_words(corpora, folder, tmp_path):
+@pytest.mark.parametrize("method", ["lvq", "median"])
+def test_counter_examples_are_not_words(corpora, folder, tmp_path, method):
     word_folders(folder, {"_unknown_": takes_of(corpora, "options")})
     write_wav(
         folder / "_background_noise_" / "hiss.wav", np.random.default_rng(0).normal(0, 0.01, RATE)
     )
-    assert avq_command("train", folder, "-o", tmp_path / "model.npz").err == ""
+    assert avq_command("train", folder, "-o", tmp_path / "model.npz", "--method", method).err == ""
     assert load_model(tmp_path / "model.npz").vocabulary == tuple(sorted(WORDS))
     assert heard(tmp_path / "model.npz", *takes_of(corpora, "options", [9])) == []
 

@@ -15,7 +15,7 @@ from avq_client.pipe import Pipe
 def quiet_microphone(monkeypatch):
     """One that captures only what the test gives it."""
     monkeypatch.setattr(microphone, "_find", lambda device: {"name": "test"})
-    monkeypatch.setattr(microphone.Microphone, "_open", lambda self, description: None)
+    monkeypatch.setattr(microphone.Microphone, "_open", lambda self, description, channel: None)
     return microphone.Microphone()
 
 

@@ -80,7 +80,7 @@ def test_a_wav_whose_recorder_never_finished_the_header(mic, corpora, tmp_path, 
     assert words(mic("--file", path, "--json")) == ["left"]
 
 
-@pytest.mark.parametrize("kind", ["mp3", "flac", "opus"])
+@pytest.mark.parametrize("kind", ["mp3", "flac", "opus", "webm"])
 def test_a_file_that_was_written_to_a_pipe(mic, program, tmp_path, kind):
     encoder = [program("ffmpeg"), "-v", "error", "-i", example_path(), "-f", kind, "-"]
     path = tmp_path / f"piped.{kind}"
@@ -89,11 +89,17 @@ def test_a_file_that_was_written_to_a_pipe(mic, program, tmp_path, kind):
 
 
 def test_a_file_that_cannot_be_read_is_named_with_the_fix(mic, program, tmp_path):
-    path = tmp_path / "memo.m4a"
-    assert "memo.m4a" in only_error(mic("--file", path))
+    path = tmp_path / "memo.wv"
+    assert "memo.wv" in only_error(mic("--file", path))
     subprocess.run([program("ffmpeg"), "-v", "error", "-i", example_path(), path], check=True)
     message = only_error(mic("--file", path))
-    assert "memo.m4a" in message and "ffmpeg" in message
+    assert "memo.wv" in message and "ffmpeg" in message
+
+
+def test_two_ogg_files_joined_end_to_end(mic, corpora, tmp_path):
+    parts = [write_wav(tmp_path / f"{word}.ogg", say(corpora, word)) for word in ("yes", "stop")]
+    (tmp_path / "both.ogg").write_bytes(b"".join(part.read_bytes() for part in parts))
+    assert words(mic("--file", tmp_path / "both.ogg", "--json")) == ["yes", "stop"]
 
 
 def test_a_recording_on_stdin_loses_nothing(mic, corpora):

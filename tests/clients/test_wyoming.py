@@ -1,6 +1,7 @@
 """The Wyoming service, called with that library's client the way Home Assistant calls it."""
 
 import asyncio
+import contextlib
 import json
 import socket
 import subprocess
@@ -16,9 +17,12 @@ from wyoming.event import read_event, write_event
 from wyoming.info import Describe, Info
 from wyoming.ping import Ping, Pong
 from wyoming.wake import Detect, Detection, NotDetected
+from zeroconf.asyncio import AsyncServiceBrowser, AsyncZeroconf
 
 import avq
 from avq.audio.files import read_audio
+from avq.server.wyoming.bridge import MAX_CONNECTIONS
+from avq.server.wyoming.discovery import SERVICE_TYPE, announced
 from processes import SCRIPTS, free_port
 from servers import AVQ_SERVE, PATIENCE_SECONDS, running_server
 from speech import RATE, pcm, say
@@ -166,3 +170,57 @@ def test_listening_beyond_loopback_is_refused():
     command = [AVQ_SERVE, "--port=0", "--metrics-port=0", f"--wyoming=tcp://0.0.0.0:{free_port()}"]
     result = subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE_SECONDS)
     assert result.returncode == 1 and "--insecure" in result.stderr
+
+
+@pytest.mark.parametrize("message", [Ping("\ud800"), Detect(["\ud800"])], ids=["ping", "detect"])
+def test_a_lone_surrogate_is_refused(server, message):
+    event = message.event()
+    with socket.create_connection(("127.0.0.1", server.wyoming_port), PATIENCE_SECONDS) as caller:
+        caller.sendall(json.dumps({"type": event.type, "data": event.data}).encode() + b"\n")
+        assert read_event(caller.makefile("rb")).data["code"] == "INVALID_ARGUMENT"
+
+
+def test_wake_words_are_their_own_list(corpora):
+    uri = f"tcp://127.0.0.1:{free_port()}"
+    with running_server(f"--wyoming={uri}", "--wake-words=stop, go"):
+        (info,) = exchange(uri, [Describe()], Info)
+        assert [model.name for model in info.wake[0].models] == ["stop", "go"]
+        speech = [*audio(say(corpora, "yes", "go")), AudioStop()]
+        assert exchange(uri, [Detect(), *speech], Detection)[0].name == "go"
+        assert exchange(uri, [Transcribe(), *speech], Transcript)[0].text == "yes go"
+    command = [AVQ_SERVE, "--port=0", f"--wyoming={uri}", "--wake-words=hey"]
+    assert "'hey'" in subprocess.run(command, capture_output=True, text=True).stderr
+
+
+def test_a_listener_is_discovered():
+    async def discover():
+        names = asyncio.Queue()
+        async with (
+            asyncio.timeout(PATIENCE_SECONDS),
+            announced("127.0.0.1", 10_300),
+            AsyncZeroconf(interfaces=["127.0.0.1"]) as zeroconf,
+            AsyncServiceBrowser(
+                zeroconf.zeroconf, SERVICE_TYPE, [lambda name, **_: names.put_nowait(name)]
+            ),
+        ):
+            return await zeroconf.async_get_service_info(SERVICE_TYPE, await names.get())
+
+    info = asyncio.run(discover())
+    assert (info.parsed_addresses(), info.port) == (["127.0.0.1"], 10_300)
+
+
+def test_one_connection_past_the_limit_is_closed(server):
+    address = ("127.0.0.1", server.wyoming_port)
+
+    def answers(caller):
+        with contextlib.suppress(ConnectionError):
+            caller.sendall(b'{"type": "ping"}\n')
+            return bool(caller.recv(100))
+
+    with contextlib.ExitStack() as stack:
+        callers = (
+            stack.enter_context(socket.create_connection(address, PATIENCE_SECONDS))
+            for _ in range(MAX_CONNECTIONS + 1)
+        )
+        *admitted, last = map(answers, callers)
+    assert admitted[0] and not last

@@ -5,6 +5,7 @@ import json
 import os
 import re
 import shutil
+import signal
 import subprocess
 import threading
 import urllib.error
@@ -152,6 +153,33 @@ def test_every_query_of_the_dashboard_and_the_alerts_has_data(cluster, corpora, 
     assert queries and selectors
     for expression in queries + selectors:
         wait_until(lambda expression=expression: cluster.query(expression), expression)
+
+
+def test_nginx_gives_up_on_a_frozen_replica(cluster):
+    def flood():
+        yield bytes(3200)
+        (frozen,) = wait_until(
+            lambda: [r for r in cluster.replicas if r.metric("avq_active_streams")]
+        )
+        frozen.process.send_signal(signal.SIGSTOP)
+        # Past this, the replica wakes and ends the call with OK. nginx's own timeout is longer.
+        thaw.start()
+        while thaw.is_alive():
+            yield bytes(1 << 16)
+
+    def wake():
+        for replica in cluster.replicas:
+            replica.process.send_signal(signal.SIGCONT)
+
+    wait_until(lambda: not any(r.metric("avq_active_streams") for r in cluster.replicas))
+    thaw = threading.Timer(45, wake)
+    try:
+        with pytest.raises(ClientError):
+            list(cluster.client.recognize(flood()))
+    finally:
+        thaw.cancel()
+        wake()
+    wait_until(lambda: not any(r.metric("avq_active_streams") for r in cluster.replicas))
 
 
 def test_a_client_carries_on_with_its_profile_when_its_server_is_killed(cluster, corpora):

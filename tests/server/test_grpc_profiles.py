@@ -197,7 +197,7 @@ def test_the_side_process_is_replaced_if_it_dies():
     async def test():
         side = SideProcess()
         with pytest.raises(UnavailableError):
-            await side.run(os._exit, 1)
-        assert await side.run(os.getppid) == os.getpid()
+            await side.run("", os._exit, 1)
+        assert await side.run("", os.getppid) == os.getpid()
 
     asyncio.run(test())

@@ -121,6 +121,13 @@ def test_the_private_name_by_which_grpc_wakes_the_loop_still_holds():
     assert subprocess.check_output(command, text=True) == "True\n"
 
 
+def test_workers_are_refused_where_a_port_is_not_spread_over_them(monkeypatch):
+    monkeypatch.setattr(sys, "platform", "darwin")
+    assert read_settings([]).workers == 1
+    with pytest.raises(OptionError, match="only Linux"):
+        read_settings(["--workers=2"])
+
+
 def test_help_loads_nothing_heavy():
     command = [sys.executable, "-X", "importtime", AVQ_SERVE, "--help"]
     result = subprocess.run(command, capture_output=True, text=True, check=True)
@@ -258,6 +265,7 @@ def test_an_ordinary_user_with_a_read_only_install_and_no_home(corpora, program)
             connect(server) as channel,
         ):
             assert health(channel) == SERVING
+            assert "compiling" in server.records()[0]["message"]  # This copy has no kernels yet.
             assert "go" in get_model(channel).vocabulary
             assert words(recognize(channel, config(), *audio(pcm(say(corpora, "go"))))) == ["go"]
             with fails(Code.UNAVAILABLE, "--profiles"):

@@ -133,3 +133,28 @@ def test_decoding_ahead_keeps_each_file_with_its_samples(tmp_path):
     assert len(skipped) == 1
     assert str(paths[7]) in skipped[0]
     assert progress == [(done, 29) for done in range(1, 30)]
+
+
+@pytest.mark.parametrize("start", ["", "./", "{root}/", "/home/ann/corpus/", "C:\\corpus\\"])
+def test_a_testing_list_is_honoured_however_its_paths_begin(tmp_path, start):
+    touch(tmp_path, "open/1.wav", "open/2.wav", "close/1.wav", "close/open/1.wav")
+    lines = (start.format(root=tmp_path) + name for name in ("close/open/1.wav", "open/2.wav"))
+    (tmp_path / "testing_list.txt").write_text("\n\n".join(lines))
+    words = training_files(find_word_folders(tmp_path, print), print).words
+    assert names(tmp_path, words["open"] + words["close"]) == ["open/1.wav", "close/1.wav"]
+
+
+def test_a_testing_list_that_matches_nothing_is_refused(tmp_path):
+    touch(tmp_path, "open/1.flac")
+    (tmp_path / "testing_list.txt").write_text("open/1.wav\n")
+    with pytest.raises(OptionError, match=r"testing_list\.txt names none"):
+        training_files(find_word_folders(tmp_path, print), print)
+
+
+@pytest.mark.parametrize("name", ["unknown", "Silence", "noise", "_noise_"])
+def test_a_folder_that_is_probably_no_word_draws_a_warning(tmp_path, name):
+    touch(tmp_path, "open/1.wav", f"{name}/1.wav")
+    warnings = []
+    assert name in find_word_folders(tmp_path, warnings.append).words
+    (warning,) = warnings
+    assert name in warning and "_unknown_" in warning

@@ -22,6 +22,10 @@ from avq.errors import AudioError, LimitError, OptionError
 _FRONT_SPEAKERS = ("FL", "FR", "FC")
 
 
+class TooLongError(LimitError):
+    """A file that lasts longer than its reader allows."""
+
+
 class AudioFile:
     """An open audio file, or the bytes of one. Every error names the file and the cause.
 
@@ -35,7 +39,7 @@ class AudioFile:
         self._path = None if isinstance(source, bytes) else os.fspath(source)
         self._channel, self._max_seconds = channel, max_seconds
         with self._explained(), contextlib.ExitStack() as resources:
-            file = io.BytesIO(source) if isinstance(source, bytes) else _open(source, resources)
+            file = _open(source, resources)
             self._decoder = resources.enter_context(contextlib.closing(Decoder(file)))
             self.rate: Hertz = self._decoder.rate
             self.seconds: Seconds = self._decoder.seconds  # 0 if the file does not state it.
@@ -69,7 +73,7 @@ class AudioFile:
 
     def _check_length(self, seconds: Seconds) -> None:
         if seconds > self._max_seconds:
-            raise LimitError(
+            raise TooLongError(
                 f"{self._path or 'the audio file'} is longer than {self._max_seconds:g} s:"
                 " cut it into shorter recordings"
             )
@@ -97,8 +101,11 @@ def read_audio(
         return np.concatenate([*map(resampler.feed, file.blocks()), resampler.finish()])
 
 
-def _open(path: Path, resources: contextlib.ExitStack) -> BinaryIO:
-    file = resources.enter_context(Path(path).open("rb", buffering=0))  # noqa: SIM115
+def _open(source: Path | bytes, resources: contextlib.ExitStack) -> BinaryIO:
+    if isinstance(source, bytes):
+        # Closing lets go of the bytes, which PyAV's cycles would keep until a collection.
+        return resources.enter_context(io.BytesIO(source))
+    file = resources.enter_context(Path(source).open("rb", buffering=0))  # noqa: SIM115
     if file.seekable():
         return file
     # A pipe, such as /dev/stdin. Most decoders need to seek.

@@ -19,12 +19,16 @@ _BLOCK = 256  # Samples between two choices of a channel.
 _FADE = 0.9  # How much of a channel's recent peak outlasts a block,
 _CREEP = 1.01  # and how fast its floor may rise.
 _FAINT = 1e-3  # Under this share of another channel's energy, a channel holds nothing of use.
-_CLEARER = 4.0  # The other channel of a pair takes over when it is this many times as clear.
+_TINY = 1e-100  # Keeps digital silence from dividing by zero.
+_CLEARER = 4.0  # The ratio of energies that is more than chance.
 # For each channel: whether it is in use, the moments of the unfinished block about its first
 # sample, and the energy of the finished blocks: their recent peak, their floor and their total.
+# Its clarity is how far that peak stands over that floor, and `best` is the most that it has had.
 _CHANNEL = np.dtype(
     [("chosen", np.int64), ("count", np.int64)]
-    + [(name, np.float64) for name in ("first", "sum", "squares", "peak", "floor", "total")],
+    + [
+        (name, np.float64) for name in ("first", "sum", "squares", "peak", "floor", "total", "best")
+    ],
     align=True,
 )
 
@@ -131,18 +135,26 @@ def _choose(states: NDArray[Any]) -> None:
         state.total += energy
         state.count = 0
         state.sum = state.squares = 0.0
-    best = _clearer(states) if len(states) == 2 else _first_live(states)
+    chosen = _clearer(states) if len(states) == 2 else _first_live(states)
     for channel in range(len(states)):
-        states[channel].chosen = channel == best
+        states[channel].chosen = channel == chosen
 
 
 @helper
 def _clearer(pair: NDArray[Any]) -> int:
-    """A channel is clear by how far its peak stands over its floor."""
     current = 0 if pair[0].chosen else 1
     ours, other = pair[current], pair[1 - current]
-    faint = _FAINT * max(ours.peak, other.peak)
-    takes_over = other.peak * (ours.floor + faint) > _CLEARER * ours.peak * (other.floor + faint)
+    if ours.total == 0 or other.total == 0:
+        return 1 - current if other.total > 0 else current
+    faint = _FAINT * max(ours.peak, other.peak) + _TINY
+    our_clarity = max(ours.peak / (ours.floor + faint), 1.0)
+    other_clarity = max(other.peak / (other.floor + faint), 1.0)
+    ours.best, other.best = max(ours.best, our_clarity), max(other.best, other_clarity)
+    if our_clarity < _CLEARER and other_clarity < _CLEARER:
+        # In a pause, wait on the quieter channel, unless it has never held as much.
+        takes_over = _CLEARER * other.floor < ours.floor and _CLEARER * other.best > ours.best
+    else:
+        takes_over = other_clarity > _CLEARER * our_clarity
     return 1 - current if takes_over else current
 
 

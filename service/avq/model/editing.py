@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock
@@ -32,5 +32,11 @@ def sole_writer(path: Path) -> Iterator[None]:
     """Hold off other writers from loading to saving, so that neither's change is lost."""
     # Saving replaces the file, so the lock is a file of its own.
     target = path.resolve()
-    with FileLock(target.with_name(f".{target.name}.lock")):
-        yield
+    lock = target.with_name(f".{target.name}.lock")
+    with FileLock(lock):
+        try:
+            yield
+        finally:
+            # A waiting writer notices, and makes another. On Windows the library removes it.
+            with suppress(OSError):
+                lock.unlink()

@@ -18,7 +18,7 @@ MAX_UPLOAD_BYTES = 64 * 2**20  # A request that carries files.
 MAX_REQUESTS = 256  # Calls in progress on a worker, besides its admitted live streams.
 UPLOAD_MEMORY = 2**30
 SLOW_UPLOAD_SECONDS = 30.0
-_COPIES = 3  # A request is in memory as it came, as it was parsed, and as it is read.
+_COPIES = 4  # A request is in memory in pieces, joined, parsed, and as it is read.
 
 log = logging.getLogger(__name__)
 access_log = logging.getLogger("avq.access")

@@ -7,7 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
 from avq.arrays import Floats, Seconds
-from avq.audio.files import AudioFile
+from avq.audio.files import AudioFile, TooLongError
+from avq.errors import LimitError
 from avq.recognition.options import Options
 from avq.server.core.call import Call
 from avq.server.core.engine import Engine
@@ -41,6 +42,11 @@ class FileListener:
                 reports = await self._feed(session, file.blocks())
                 seconds = session.stream.seconds
                 return reports + await session.finish(), seconds
+        except TooLongError:
+            raise LimitError(
+                f"the file is longer than the limit of {MAX_FILE_SECONDS / 3600:g} hours: "
+                "stream it through Recognize, which has none"
+            ) from None
         finally:
             self._reader.submit(opened.close)
 

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 
 from avq.audio.resample import Resampler, resample
 from avq.audio.samples import to_mono
+from avq.audio.scale import Scaler
 from avq.audio.wire import ChunkDecoder, Encoding
 from avq.errors import AudioError, OptionError
 
@@ -212,3 +213,12 @@ def test_a_resampler_knows_how_much_input_an_output_needs(rate, outputs):
     resampler = Resampler(rate, 16_000)
     early = resampler.feed(noise(resampler.needed(outputs) - 1))
     assert len(early) < outputs <= len(early) + len(resampler.feed(noise(1)))
+
+
+@given(st.sampled_from([1e-9, 1e-6, 1, 32_768, 1e8, 1e15]), st.integers(0, 600), cuts)
+def test_scaling_does_not_depend_on_the_cuts_and_spares_ordinary_audio(gain, zeros, cuts):
+    samples, scaler = np.pad(noise(3_000) * np.float32(gain), (zeros, 0)), Scaler()
+    scaled = np.concatenate([scaler.scale(piece) for piece in pieces(samples, cuts)])
+    np.testing.assert_array_equal(scaled, Scaler().scale(samples))
+    assert scaled.dtype == np.float32 and 1e-4 < np.abs(scaled).max() < 1e12
+    assert np.array_equal(scaled, samples) == (gain in (1, 32_768))

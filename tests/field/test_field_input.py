@@ -81,6 +81,21 @@ def test_an_array_hears_its_user_and_not_its_own_playback(corpora, tmp_path, sha
     assert "1 to 6" in mic(shared_server, *raw, "--channel=7", input=b"")[1]
 
 
+@pytest.mark.parametrize("gain", [1e-9, 1e-6, 1e15, 1e18])
+def test_floats_of_any_scale_are_heard(commands, client, gain):
+    def right(gain):
+        heard = (
+            (
+                word,
+                client.recognize([np.float32(gain * x).tobytes()], AudioFormat(encoding="f32le")),
+            )
+            for word, x in commands
+        )
+        return sum([event.word for event in events] == [word] for word, events in heard)
+
+    assert right(gain) >= right(1) - 2
+
+
 def raw(samples, rate=RATE, subtype="PCM_16", endian="LITTLE", channels=1):
     file = io.BytesIO()
     samples = np.tile(soxr.resample(samples, RATE, rate)[:, None], channels)

@@ -11,7 +11,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, note
 from hypothesis import strategies as st
 
 from avq.adaptation.profile_file import profile_bytes, read_profile
@@ -21,6 +21,8 @@ from avq.errors import AvqError
 from avq.model.file import load_model, model_bytes, read_model
 from avq.recognition.recognizer import Recognizer
 from avq_client.example import example_path
+
+pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")  # NaN is not "works".
 
 ODD_VALUES = (
     st.sampled_from([None, True, "", "\ud800", "x", [], [[]], {}, float("nan"), 2**31, 2**70])
@@ -60,7 +62,7 @@ def mangled(data, original):
         choices = list(places(manifest))
         container, key = choices[data.draw(st.integers(0, len(choices) - 1))]
         container[key] = data.draw(ODD_VALUES)
-        data.draw(st.just(key))  # Shown on a failure.
+        note(f"at {key!r}")
     else:
         name = data.draw(st.sampled_from(sorted(arrays)))
         arrays[name] = data.draw(st.sampled_from(ARRAY_CHANGES))(arrays[name])
@@ -87,13 +89,15 @@ def stored(recognizer, speech):
         stream.correct(first.start, recognizer.vocabulary[1])
         stream.finish()
         profile = stream.profile.with_word(typed_word(recognizer.model, "open"))
-    return {"model": model_bytes(recognizer.model), "profile": profile_bytes(profile)}
+    files = {"model": model_bytes(recognizer.model), "profile": profile_bytes(profile)}
+    # Hypothesis prints the arguments of a failure, and these bytes would fill screens.
+    return lambda kind: files[kind]
 
 
 @given(data=st.data())
 def test_any_model_is_refused_or_works(stored, speech, data):
     with contextlib.suppress(AvqError):
-        model = read_model(io.BytesIO(mangled(data, stored["model"])))
+        model = read_model(io.BytesIO(mangled(data, stored("model"))))
         Recognizer(model).recognize(speech, 16_000, phonemes=True, adapt=True, sensitivity=0.9)
         typed_word(model, "open")
 
@@ -101,7 +105,7 @@ def test_any_model_is_refused_or_works(stored, speech, data):
 @given(data=st.data())
 def test_any_profile_is_refused_or_works(stored, recognizer, speech, data):
     with contextlib.suppress(AvqError):
-        profile = read_profile(mangled(data, stored["profile"]))
+        profile = read_profile(mangled(data, stored("profile")))
         with recognizer.stream(profile=profile, adapt=True) as stream:
             stream.feed(speech)
             stream.finish()

@@ -18,6 +18,7 @@ from avq.model.words_file import joined, pack_words, read_words, split
 
 FORMAT_VERSION = 2
 MAX_BYTES = 32 * 2**20
+_MAX_COUNT = 2**63 - 2**40  # Leaves room to count on.
 _MAX_UTTERANCE_FRAMES = 4 * MAX_TEMPLATE_FRAMES
 
 
@@ -72,16 +73,17 @@ def _read(manifest: Any, archive: Archive) -> Profile:
     frames = archive.floats("corrections").reshape(-1, dimensions - SPEECH)
     utterances = split(frames, [length for *_, length in manifest["corrections"]])
     corrections = tuple(
-        Correction(typed(time, int), *names(words), next(utterances))  # type: ignore[call-arg, arg-type]
+        Correction(_count(time), *names(words), next(utterances))  # type: ignore[call-arg, arg-type]
         for time, *words, _ in manifest["corrections"]
     )
     words = read_words(manifest["words"], archive, manifest["format"])
     if (
         len(words) > MAX_OWN_WORDS
+        or (shifts[:, -1] < 0).any()
         or len(corrections) > MAX_CORRECTIONS
         or any(frames.shape[1:] != (dimensions,) for word in words for frames in word.sequences)
     ):
-        raise ValueError("the arrays are of the wrong size")
+        raise ValueError("an array has the wrong size or sign")
     return Profile(
         typed(manifest["encoder"], str),
         _read_memory(archive, dimensions),
@@ -96,7 +98,7 @@ def _read(manifest: Any, archive: Archive) -> Profile:
 
 
 def _count(value: object) -> int:
-    if not 0 <= (count := typed(value, int)) < 2**63:
+    if not 0 <= (count := typed(value, int)) < _MAX_COUNT:
         raise ValueError("a count is out of range")
     return count
 
@@ -111,6 +113,8 @@ def _read_memory(archive: Archive, dimensions: int) -> Memory:
     lengths = memory["length"]
     if not ((lengths > 0) & (lengths <= _MAX_UTTERANCE_FRAMES)).all():
         raise ValueError("an utterance has an impossible length")
+    if not ((memory["time"] >= 0) & (memory["time"] < _MAX_COUNT)).all():
+        raise ValueError("an utterance has an impossible time")
     return memory
 
 

@@ -143,7 +143,7 @@ def _read(archive: Archive) -> Model:
     codebook = PhonemeCodebook(archive.floats("codebook"), names(manifest["phonemes"]))
     if version == 1:
         _complete_format_1(manifest, archive, codebook)
-    return Model(
+    model = Model(
         _read_encoder(manifest["encoder"], archive),
         Calibration.from_json(manifest["calibration"]),
         codebook,
@@ -153,6 +153,10 @@ def _read(archive: Archive) -> Model:
         if manifest["second_look"] is None
         else _read_second_look(manifest["second_look"], archive),
     )
+    look, spelling = model.second_look, model.spelling
+    if look and spelling and not set(spelling.phonemes) <= set(look.spelling.phonemes):
+        raise ModelError("its second look lacks a phoneme that typed words may use")
+    return model
 
 
 def _complete_format_1(manifest: Any, archive: Archive, codebook: PhonemeCodebook) -> None:

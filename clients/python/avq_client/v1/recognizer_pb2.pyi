@@ -30,7 +30,7 @@ class _EncodingEnumTypeWrapper(google.protobuf.internal.enum_type_wrapper._EnumT
     ENCODING_S16LE: _Encoding.ValueType  # 1
     """Signed 16-bit integers, little-endian."""
     ENCODING_F32LE: _Encoding.ValueType  # 2
-    """32-bit floats, little-endian, with a full scale from 1e-4 to 1e12. NaN and infinity are refused."""
+    """32-bit floats, little-endian, at any scale from 1e-9 to 1e18. NaN and infinity are refused."""
     ENCODING_MULAW: _Encoding.ValueType  # 3
     """8-bit G.711 mu-law."""
     ENCODING_ALAW: _Encoding.ValueType  # 4
@@ -44,7 +44,7 @@ ENCODING_UNSPECIFIED: Encoding.ValueType  # 0
 ENCODING_S16LE: Encoding.ValueType  # 1
 """Signed 16-bit integers, little-endian."""
 ENCODING_F32LE: Encoding.ValueType  # 2
-"""32-bit floats, little-endian, with a full scale from 1e-4 to 1e12. NaN and infinity are refused."""
+"""32-bit floats, little-endian, at any scale from 1e-9 to 1e18. NaN and infinity are refused."""
 ENCODING_MULAW: Encoding.ValueType  # 3
 """8-bit G.711 mu-law."""
 ENCODING_ALAW: Encoding.ValueType  # 4

@@ -6,6 +6,7 @@ from time import monotonic
 from typing import TypeAlias, TypeVar
 
 from avq.arrays import Floats, Hertz, Seconds
+from avq.audio.scale import Scaler
 from avq.audio.wire import ChunkDecoder
 from avq.errors import AvqError, LimitError
 from avq.recognition.events import Event, Rejection, Word
@@ -55,6 +56,7 @@ class Session:
         self._call = call
         self._rate = rate
         self._decoder = decoder
+        self._scaler = Scaler()
         self._batcher = batcher
         self._formats = formats
         self._excerpt = Excerpt(rate)
@@ -118,7 +120,7 @@ class Session:
             return reports
 
         arrived = monotonic()
-        seconds = len(samples) / self._rate
+        samples, seconds = self._scaler.scale(samples), len(samples) / self._rate
         if self.live and self._is_on_time(seconds, arrived):
             events = await self._batcher.step_live(self.stream, samples)
             self._metrics.chunk_lag.observe(monotonic() - arrived)

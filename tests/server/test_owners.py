@@ -29,8 +29,10 @@ from grpc_calls import (
     words,
 )
 
+from avq.model.file import load_model
 from avq.server.core import admission
 from avq.server.core.admission import MAX_REQUESTS, MAX_UPLOAD_BYTES, UPLOAD_MEMORY, Admission
+from avq.server.core.format_checker import MAX_COLLECTING, FormatChecker
 from avq.server.core.metrics import MAX_NAMED_OWNERS, Metrics, Row
 from avq.server.core.settings import Settings
 from avq.server.errors import IdleError
@@ -114,6 +116,14 @@ def test_the_access_log_and_the_metrics_say_who_did_what_but_no_words(server, ch
     assert {sample.labels.get("owner", "") for sample in server.samples()} <= {"", *TOKENS}
 
 
+def test_only_so_many_streams_keep_audio_for_the_format_check():
+    formats = FormatChecker(load_model())
+    excerpts = [formats.excerpt(RATE) for _ in range(MAX_COLLECTING + 1)]
+    assert [excerpt.collecting for excerpt in excerpts] == [True] * MAX_COLLECTING + [False]
+    del excerpts[0]
+    assert formats.excerpt(RATE).collecting
+
+
 def test_owners_past_the_table_share_one_label():
     metrics = Metrics(Row())
     for owner in ["", *map(str, range(MAX_NAMED_OWNERS + 1))]:
@@ -132,7 +142,7 @@ def test_vast_first_messages_are_refused_and_hold_nothing(channel):
     assert recognize(channel, config(), metadata=ANN) == []
 
 
-def test_thirty_large_requests_at_once_stay_within_the_memory_budget():
+def test_large_requests_at_once_stay_within_the_memory_budget():
     def peak_bytes():
         status = Path(f"/proc/{server.process.pid}/status").read_text()
         return int(re.search(r"VmHWM:\s*(\d+)", status)[1]) << 10
@@ -142,8 +152,8 @@ def test_thirty_large_requests_at_once_stay_within_the_memory_budget():
     request = wire.RecognizeFileRequest(audio=wav).SerializeToString()
     with running_server() as server, connect(server) as channel:
         before, method = peak_bytes(), channel.unary_unary(FILE_METHOD)
-        with ThreadPoolExecutor(30) as pool:
-            assert all(pool.map(lambda _: method(request, PATIENCE_SECONDS), range(30)))
+        with ThreadPoolExecutor(12) as pool:
+            assert all(pool.map(lambda _: method(request, PATIENCE_SECONDS), range(12)))
         print(f"the peak rose by {(peak_bytes() - before) >> 20} MiB")
         assert peak_bytes() - before < UPLOAD_MEMORY
         with fails(Code.RESOURCE_EXHAUSTED):

@@ -20,6 +20,7 @@ from avq.model.model import Model
 from avq.recognition.events import Event, Word
 
 _EXCERPT_SAMPLES = 96_000  # 6 s at 16 kHz, and 2 s if they are really at 48 kHz.
+_PATIENCE_SECONDS = 120  # A stream that is mostly quiet is judged on what it has had by then.
 _PIECE_SAMPLES = 4096  # Quiet pieces are left out, whole, so that wider samples stay aligned.
 _QUIET = 0.005  # From peak to peak.
 _SURE = 0.9  # A word of this confidence shows that the format is right.
@@ -48,12 +49,14 @@ class Excerpt:
         self._pieces: list[Floats] = []
         self._pending: list[Floats] = []
         self._pending_samples = 0
+        self._seconds = 0.0
 
     def add(self, samples: Floats, events: Iterable[Event]) -> None:
         if any(isinstance(event, Word) and event.confidence >= _SURE for event in events):
             self.take()
         if not self.collecting:
             return
+        self._seconds += len(samples) / self.rate
         self._pending.append(samples)
         self._pending_samples += len(samples)
         if self._pending_samples >= _PIECE_SAMPLES:
@@ -66,7 +69,8 @@ class Excerpt:
 
     @property
     def full(self) -> bool:
-        return len(self._pieces) * _PIECE_SAMPLES >= _EXCERPT_SAMPLES
+        enough = len(self._pieces) * _PIECE_SAMPLES >= _EXCERPT_SAMPLES
+        return enough or self._seconds > _PATIENCE_SECONDS
 
     def take(self) -> Floats | None:
         """Stop collecting, and return the sound if there was any."""

@@ -10,7 +10,7 @@ from avq.audio.scale import Scaler
 from avq.audio.wire import ChunkDecoder
 from avq.errors import AvqError, LimitError
 from avq.recognition.events import Event, Rejection, Word
-from avq.recognition.misdeclared import Excerpt, FormatWarning
+from avq.recognition.misdeclared import FormatWarning
 from avq.recognition.stream import Stream
 from avq.server.core.batcher import Batcher
 from avq.server.core.call import Call
@@ -59,7 +59,7 @@ class Session:
         self._scaler = Scaler()
         self._batcher = batcher
         self._formats = formats
-        self._excerpt = Excerpt(rate)
+        self._excerpt = formats.excerpt(rate)
         self._format_check: asyncio.Future[FormatWarning | None] | None = None
         self._metrics = metrics
         self._rejections = rejections

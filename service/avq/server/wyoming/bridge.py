@@ -11,6 +11,15 @@ from contextlib import aclosing, asynccontextmanager, suppress
 from typing import Any, cast
 from urllib.parse import urlsplit
 
+from wyoming.asr import Transcribe, Transcript
+from wyoming.audio import AudioChunk, AudioStart, AudioStop
+from wyoming.error import Error
+from wyoming.event import Event as Message
+from wyoming.event import Eventable, async_read_event, async_write_event
+from wyoming.info import Describe
+from wyoming.ping import Ping, Pong
+from wyoming.wake import Detect, Detection, NotDetected
+
 from avq.errors import AudioError, AvqError, LimitError, OptionError
 from avq.model.words import word_name
 from avq.recognition.events import Word
@@ -19,22 +28,7 @@ from avq.server.core.call import Call
 from avq.server.core.engine import Engine
 from avq.server.core.session import MAX_CHUNK_BYTES, Report, Session
 from avq.server.errors import IdleError, status_name
-
-try:
-    from wyoming.asr import Transcribe, Transcript
-    from wyoming.audio import AudioChunk, AudioStart, AudioStop
-    from wyoming.error import Error
-    from wyoming.event import Event as Message
-    from wyoming.event import Eventable, async_read_event, async_write_event
-    from wyoming.info import Describe
-    from wyoming.ping import Ping, Pong
-    from wyoming.wake import Detect, Detection, NotDetected
-
-    from avq.server.wyoming.info import describe
-except ModuleNotFoundError:
-    raise OptionError(
-        '--wyoming needs an extra: in the checkout, pip install ".[wyoming]"'
-    ) from None
+from avq.server.wyoming.info import describe
 
 MAX_CONNECTIONS = 256  # For each worker.
 MAX_TRANSCRIPT_WORDS = 1000

@@ -1,14 +1,18 @@
 """Announces the Wyoming listener by multicast DNS, so that Home Assistant offers it."""
 
 import ipaddress
+import logging
 import socket
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 
 import ifaddr
+from zeroconf import Error as ZeroconfError
 from zeroconf.asyncio import AsyncServiceInfo, AsyncZeroconf
 
 SERVICE_TYPE = "_wyoming._tcp.local."
+
+log = logging.getLogger(__name__)
 
 
 @asynccontextmanager
@@ -27,6 +31,12 @@ async def announced(host: str, port: int) -> AsyncIterator[None]:
         server=f"{name}.local.",
         parsed_addresses=addresses,
     )
-    async with AsyncZeroconf(interfaces=addresses) as zeroconf:
-        await zeroconf.async_register_service(info, allow_name_change=True)
+    async with AsyncExitStack() as stack:
+        try:
+            zeroconf = await stack.enter_async_context(AsyncZeroconf(interfaces=addresses))
+            await zeroconf.async_register_service(info, allow_name_change=True)
+        except (OSError, ZeroconfError) as error:  # The listener is of use without it.
+            log.warning(
+                "cannot announce the server, so add it to Home Assistant by hand: %r", error
+            )
         yield

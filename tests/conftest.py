@@ -78,13 +78,18 @@ def shared_server():
 
 
 @pytest.fixture
-def virtual_microphone(program):
+def virtual_microphone(program, request):
+    """Mono, unless it is given a number of channels as an indirect parameter."""
+    channels = getattr(request, "param", 1)
     program("pulseaudio")
     program("paplay")
     if not ctypes.util.find_library("portaudio"):
         pytest.skip("PortAudio is not installed")
     # Not tmp_path, which can be too long for the address of a socket.
-    with tempfile.TemporaryDirectory() as folder, running_microphone(Path(folder)) as microphone:
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        running_microphone(Path(folder), channels) as microphone,
+    ):
         yield microphone
 
 

@@ -20,7 +20,7 @@ class VirtualMicrophone:
 
 
 @contextmanager
-def running_microphone(folder):
+def running_microphone(folder, channels=1):
     socket = folder / "pulse.sock"
     alsa_config = folder / "alsa.conf"
     alsa_config.write_text("pcm.!default { type pulse }\nctl.!default { type pulse }\n")
@@ -38,7 +38,8 @@ def running_microphone(folder):
         "--disable-shm",
         "--log-level=error",
         f"--load=module-native-protocol-unix socket={socket} auth-anonymous=1",
-        "--load=module-null-sink sink_name=mic rate=16000 channels=1 format=s16le norewinds=1",
+        f"--load=module-null-sink sink_name=mic rate=16000 channels={channels} format=s16le"
+        " norewinds=1",
     ]
     private = {"HOME": str(folder), "XDG_RUNTIME_DIR": str(folder)}
     with subprocess.Popen(command, env=env | private) as sound_server:

@@ -279,7 +279,7 @@ def test_a_pipe_is_read(tmp_path):
 SMALL_FILES = [encoded(chirp(seconds=0.2), format=kind) for kind in ("WAV", "FLAC", "AIFF", "OGG")]
 
 
-@settings(max_examples=300)
+@settings(max_examples=8 * settings().max_examples)
 @given(
     st.sampled_from(SMALL_FILES),
     st.dictionaries(st.integers(0, 90), st.integers(0, 255), max_size=4),

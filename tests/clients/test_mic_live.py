@@ -10,6 +10,7 @@ import sys
 import time
 from contextlib import contextmanager, suppress
 
+import numpy as np
 import pytest
 
 from avq_client.feed import STALL_SECONDS
@@ -176,3 +177,13 @@ def test_a_live_pipe_outlasts_a_frozen_and_then_a_restarted_server(corpora):
                 speak("stop")
                 hears(mic, "yes", "stop")
                 assert json.loads(mic.stdout[1])["start"] > began - 1
+
+
+@pytest.mark.parametrize("virtual_microphone", [2], indirect=True)
+def test_one_channel_of_a_microphone(shared_server, virtual_microphone, corpora, tmp_path):
+    left, right = say(corpora, "stop"), say(corpora, "yes")
+    pair = np.c_[np.r_[left, 0 * right], np.r_[0 * left, right]]
+    command = SCRIPTS / "avq-mic", "--channel=2"
+    with listening(shared_server.address, virtual_microphone, command) as mic:
+        virtual_microphone.play(write_wav(tmp_path / "pair.wav", pair))
+        assert mic.wait_until(lambda: words(mic), "a word") == ["yes"]

@@ -81,7 +81,7 @@ def test_an_array_hears_its_user_and_not_its_own_playback(corpora, tmp_path, sha
     assert "1 to 6" in mic(shared_server, *raw, "--channel=7", input=b"")[1]
 
 
-@pytest.mark.parametrize("gain", [1e-9, 1e-6, 1e15, 1e18])
+@pytest.mark.parametrize("gain", [1e-9, 1e-6, 1e9, 1e12, 1e15, 1e18])
 def test_floats_of_any_scale_are_heard(commands, client, gain):
     def right(gain):
         heard = (

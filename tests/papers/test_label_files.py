@@ -122,7 +122,7 @@ splices = st.binary(max_size=6) | st.sampled_from([b'"', b"[", b"-", b"1e999", b
 
 
 @pytest.mark.parametrize("form", FORMATS)
-@settings(reuses_folder, max_examples=150)
+@settings(reuses_folder, max_examples=4 * settings().max_examples)
 @given(edits=st.lists(st.tuples(st.floats(0, 1), st.integers(0, 20), splices), max_size=3))
 def test_fuzz_gives_segments_or_a_clear_error(file, form, edits):
     text, read = FORMATS[form]

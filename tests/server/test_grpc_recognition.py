@@ -276,7 +276,7 @@ CONFIGS = st.builds(
 )
 
 
-@settings(max_examples=100)
+@settings(max_examples=3 * settings().max_examples)
 @given(CONFIGS, st.lists(st.binary(min_size=1, max_size=64), max_size=3))
 def test_any_config_and_audio_end_clearly(server, first, patterns):
     requests = [first, *(wire.RecognizeRequest(audio=pattern * 99) for pattern in patterns)]

@@ -29,6 +29,7 @@ from grpc_calls import (
     words,
 )
 
+from avq.enrollment.words import fit_words
 from avq.model.file import load_model
 from avq.server.core import admission
 from avq.server.core.admission import MAX_REQUESTS, MAX_UPLOAD_BYTES, UPLOAD_MEMORY, Admission
@@ -36,15 +37,19 @@ from avq.server.core.format_checker import MAX_COLLECTING, FormatChecker
 from avq.server.core.metrics import MAX_NAMED_OWNERS, Metrics, Row
 from avq.server.core.settings import Settings
 from avq.server.errors import IdleError
+from avq.server.profiles import operations
 from avq.server.profiles.side_process import SideProcess
-from avq_client import Client, Options
+from avq_client import Client
 from avq_client.v1 import recognizer_pb2 as wire
+from avq_client.v1.profiles_pb2 import EnrollWordRequest
+from avq_client.v1.profiles_pb2_grpc import ProfilesStub
 from avq_client.v1.recognizer_pb2_grpc import RecognizerStub
 from commands import takes_of
 from credentials import TOKENS, make_credentials
 from processes import SCRIPTS, running
 from servers import PATIENCE_SECONDS, running_server, wait_until
 from speech import RATE, pcm, say
+from voices import learn, said
 
 ANN, BOB = ([("authorization", f"Bearer {TOKENS[owner]}")] for owner in ("ann", "bob"))
 FILE_METHOD = "/avq.v1.Recognizer/RecognizeFile"
@@ -202,22 +207,33 @@ def test_long_work_stops_when_its_caller_leaves_and_owners_take_turns():
     asyncio.run(asyncio.wait_for(test(), PATIENCE_SECONDS))
 
 
-def test_an_enrolment_succeeds_while_files_adapt_its_profile(shared_server, corpora):
-    file, stop = file_bytes(say(corpora, "yes")), threading.Event()
-    takes = [path.read_bytes() for path in takes_of(corpora, "open", range(10))]
-    with Client(shared_server.address) as client, ThreadPoolExecutor(1) as pool:
+def test_abandoned_enrolments_store_nothing_and_hold_up_neither_others_nor_a_stop(corpora):
+    take = file_bytes(np.pad(say(corpora, "left"), (0, 58 * RATE)), kind="FLAC")
+    request = EnrollWordRequest(profile="gone", word="open", takes=[take] * 50)
+    with running_server() as server, connect(server) as channel, Client(server.address) as client:
+        client.enroll_word("stays", "open")  # Starts the side process.
+        calls = [ProfilesStub(channel).EnrollWord.future(request) for _ in range(2)]
+        time.sleep(0.2)  # So that the first is usually under way.
+        assert all(call.cancel() for call in calls)
+        client.enroll_word("stays", "close")
+        assert [profile.name for profile in client.list_profiles()] == ["stays"]
+        server.process.terminate()
+        assert server.process.wait(PATIENCE_SECONDS) == 0
+        assert "Traceback" not in server.log()
 
-        def adapt():
-            while not stop.is_set():
-                client.recognize_file(file, Options(adapt=True, profile="busy"))
 
-        adapting = pool.submit(adapt)
-        try:
-            client.enroll_word("busy", "open", takes)
-        finally:
-            stop.set()
-        adapting.result()
-        assert "open" in client.get_model("busy").vocabulary
+def test_an_enrolment_succeeds_though_a_file_adapts_its_profile_during_every_fit(
+    key, digits, corpora, monkeypatch
+):
+    def fit_while_a_file_adapts(*arguments):
+        stream = learn(digits, said(corpora, range(1)), operations.load(*key))
+        operations.merge(*key, stream.take_learning())
+        return fit_words(*arguments)
+
+    monkeypatch.setattr(operations, "fit_words", fit_while_a_file_adapts)
+    operations.enroll(*key, "open", [path.read_bytes() for path in takes_of(corpora, "open")])
+    profile = operations.load(*key)
+    assert [word.name for word in profile.words] == ["open"] and profile.utterances
 
 
 # The real options, with a hundredth of their times.

@@ -30,6 +30,7 @@ _OPTIONS = {
 # These are runs of frames. Tags may stand between them, and their length may be FFmpeg's guess.
 _BARE_FORMATS = {"aac", "amr", "mp3"}
 _OPUS_RATES = (8_000, 12_000, 16_000, 24_000)
+_RESAMPLING = {"filter_size": "128", "cutoff": "1"}  # The default dulls the top tenth of the band.
 _BLOCK_VALUES = 1 << 17  # Samples of all channels in one block.
 _SLACK_SECONDS = 0.15  # Encoders disagree on a length by a frame or two.
 
@@ -118,7 +119,8 @@ class _Track:
         for (own_rate, layout, _), frames in runs:
             check_rate(own_rate)
             check_channels(layout.nb_channels)
-            converter = av.AudioResampler("flt", layout, rate, _BLOCK_VALUES // layout.nb_channels)
+            size = _BLOCK_VALUES // layout.nb_channels
+            converter = av.AudioResampler("flt", layout, rate, size, options=_RESAMPLING)
             for frame in frames:
                 frame.pts = None  # A wrong timestamp must not add or drop samples.
                 yield from converter.resample(frame)

@@ -9,7 +9,8 @@ import numpy as np
 from avq.arrays import Floats
 
 _EVIDENCE_SAMPLES = 256  # From the first that is not zero.
-_FAINT, _VAST = 2.0**-17, 2.0**24  # No 16-bit sample is as faint.
+_FAINT, _VAST = 2.0**-17, 2.0**30  # No 16-bit sample is as faint.
+_ORDINARY = 2.0**17  # Floats may be scaled as 16-bit samples are.
 _STEP = 2.0**20  # Ordinary audio that only starts faintly is still in range after it.
 
 
@@ -39,5 +40,5 @@ class Scaler:
         if not self._wanted:
             self._gain = _STEP if self._peak < _FAINT else 1 / _STEP if self._peak > _VAST else 1
             rest = self.scale(rest)
-        # A vast start cannot wait: what followed it would seem far away.
-        return np.concatenate([np.where(peaks > _VAST, head / np.float32(_STEP), head), rest])
+        # A huge start is muted while it is judged, or what followed it might seem far away.
+        return np.concatenate([np.where(peaks > _ORDINARY, np.float32(0), head), rest])

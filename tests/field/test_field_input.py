@@ -1,7 +1,6 @@
 """Channels, formats and sizes that users really send, through the commands and the server."""
 
 import io
-import resource
 import subprocess
 import sys
 from xml.etree import ElementTree
@@ -154,19 +153,21 @@ def test_a_phone_memo_is_heard_by_the_command_and_the_server(program, client, tm
 
 
 @pytest.mark.parametrize("states_its_length", [True, False])
-def test_three_hours_in_a_small_file_are_refused_in_little_memory(tmp_path, states_its_length):
+def test_three_hours_in_a_small_file_are_refused_in_little_memory(
+    program, tmp_path, states_its_length
+):
     path = tmp_path / "long.flac"
     with soundfile.SoundFile(path, "w", 8_000, 1) as file:
         for _ in range(180):
             file.write(np.zeros(60 * 8_000, np.int16))
     if not states_its_length:
         path.write_bytes(path.read_bytes()[:22] + bytes(4) + path.read_bytes()[26:])
+    capped = program("prlimit"), f"--data={600 << 20}"
     result = subprocess.run(
-        [SCRIPTS / "avq", "enroll", "open", path, "--model", tmp_path / "m.npz"],
+        [*capped, SCRIPTS / "avq", "enroll", "open", path, "--model", tmp_path / "m.npz"],
         capture_output=True,
         text=True,
         timeout=PATIENCE_SECONDS,
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_DATA, (600 << 20, 600 << 20)),
     )
     assert result.returncode == 1 and "long.flac is longer than 600 s" in result.stderr
     assert "Traceback" not in result.stderr

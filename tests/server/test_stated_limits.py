@@ -1,4 +1,4 @@
-"""The limits of docs/limits.md that no other test passes, each just past its value.
+"""Limits of docs/limits.md, each just past its value.
 
 The commands and the server run under a cap on memory, and each call under one on time.
 """

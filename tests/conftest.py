@@ -32,6 +32,8 @@ settings.register_profile(
     max_examples=40,
     suppress_health_check=[HealthCheck.too_slow],
 )
+# For a search of some minutes: pytest --hypothesis-profile=long
+settings.register_profile("long", settings.get_profile("avq"), derandomize=False, max_examples=3000)
 settings.load_profile("avq")
 
 
@@ -76,13 +78,18 @@ def shared_server():
 
 
 @pytest.fixture
-def virtual_microphone(program):
+def virtual_microphone(program, request):
+    """Mono, unless it is given a number of channels as an indirect parameter."""
+    channels = getattr(request, "param", 1)
     program("pulseaudio")
     program("paplay")
     if not ctypes.util.find_library("portaudio"):
         pytest.skip("PortAudio is not installed")
     # Not tmp_path, which can be too long for the address of a socket.
-    with tempfile.TemporaryDirectory() as folder, running_microphone(Path(folder)) as microphone:
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        running_microphone(Path(folder), channels) as microphone,
+    ):
         yield microphone
 
 

@@ -2,6 +2,7 @@
 
 import io
 import itertools
+import subprocess
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ from hypothesis import strategies as st
 
 from avq.audio.resample import Resampler, resample
 from avq.audio.samples import to_mono
+from avq.audio.scale import Scaler
 from avq.audio.wire import ChunkDecoder, Encoding
 from avq.errors import AudioError, OptionError
 
@@ -132,14 +134,44 @@ def test_what_is_not_audio_is_refused(audio):
 @pytest.mark.parametrize("gains", [(1, 0), (0, 1), (1, -1), (-0.8, 1), (0, 1, -1, 0), (-0.01, 1)])
 @pytest.mark.parametrize("offset", [0, 0.2])
 def test_a_dead_or_inverted_channel_does_not_spoil_the_mix(gains, offset):
-    voice = noise(8_000, 1)
-    mono = to_mono(voice * gains + 0.01 * noise(8_000, len(gains), seed=1) + offset)
-    assert abs(np.corrcoef(mono[256:], voice[256:, 0])[0, 1]) > 0.999
+    # It starts after a pause, for a sound that never changes is what a hissing input gives.
+    voice = noise(9_000, 1) * (np.arange(9_000) >= 1_024)[:, None]
+    mono = to_mono(voice * gains + 0.01 * noise(9_000, len(gains), seed=1) + offset)
+    assert abs(np.corrcoef(mono[1_280:], voice[1_280:, 0])[0, 1]) > 0.999
 
 
-def test_unrelated_channels_are_simply_averaged():
-    stereo = noise(50_000, 2) + np.float32([0.2, -0.2])
-    np.testing.assert_allclose(to_mono(stereo), stereo.mean(1), atol=1e-7)
+def test_two_parties_on_a_channel_each_are_both_heard():
+    turns = np.arange(64_000) // 8_000 % 4
+    voices = noise(64_000, 2) * np.c_[turns == 1, turns == 3]
+    mono = to_mono(voices + 0.01 * noise(64_000, 2, seed=1))
+    assert all(np.corrcoef(mono, voice)[0, 1] > 0.68 for voice in voices.T)
+
+
+@pytest.mark.parametrize(("channels", "playback"), [(3, 1), (6, 1), (8, 2)])
+def test_an_array_is_heard_by_its_first_live_microphone_however_loud_its_playback(
+    channels, playback
+):
+    array = noise(8_000, channels) * np.float32([0, *[1e-3] * (channels - 1)])
+    array[:, -playback:] *= 1e4
+    np.testing.assert_array_equal(to_mono(array)[256:], array[256:, 1])
+
+
+@pytest.mark.parametrize("chunk", [100, 10_000])
+@pytest.mark.parametrize("rate", [8_000, 16_000, 44_100])
+@pytest.mark.parametrize(("name", "options"), [("AAC", "adts"), ("MP3", "mp3 -id3v2_version 0")])
+def test_bare_frames_sent_as_samples_are_named(program, name, options, rate, chunk):
+    command = f"-v error -f lavfi -i anoisesrc=d=2:r={rate}:seed=1 -f {options} -"
+    data = subprocess.check_output([program("ffmpeg"), *command.split()])
+    decoder = ChunkDecoder(Encoding.S16LE)
+    with pytest.raises(AudioError, match=name):
+        for at in range(0, len(data), chunk):
+            decoder.decode(data[at : at + chunk])
+
+
+def test_no_constant_signal_is_taken_for_bare_frames():
+    for second_byte in range(256):
+        ChunkDecoder(Encoding.S16LE).decode(bytes([0xFF, second_byte, 0x90, 0x00]) * 4_000)
+        ChunkDecoder(Encoding.S16LE).decode(bytes([0xFF, second_byte]) * 8_000)
 
 
 @pytest.mark.parametrize("rate", RATES)
@@ -181,3 +213,12 @@ def test_a_resampler_knows_how_much_input_an_output_needs(rate, outputs):
     resampler = Resampler(rate, 16_000)
     early = resampler.feed(noise(resampler.needed(outputs) - 1))
     assert len(early) < outputs <= len(early) + len(resampler.feed(noise(1)))
+
+
+@given(st.sampled_from([1e-9, 1e-6, 1, 32_768, 1e8, 1e15]), st.integers(0, 600), cuts)
+def test_scaling_does_not_depend_on_the_cuts_and_spares_ordinary_audio(gain, zeros, cuts):
+    samples, scaler = np.pad(noise(3_000) * np.float32(gain), (zeros, 0)), Scaler()
+    scaled = np.concatenate([scaler.scale(piece) for piece in pieces(samples, cuts)])
+    np.testing.assert_array_equal(scaled, Scaler().scale(samples))
+    assert scaled.dtype == np.float32 and 1e-4 < np.abs(scaled).max() < 1e12
+    assert np.array_equal(scaled, samples) == (gain in (1, 32_768))

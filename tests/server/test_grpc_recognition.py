@@ -30,8 +30,8 @@ from hypothesis import strategies as st
 
 import avq
 from avq.enrollment.takes import TakeFinder
+from avq.server.core.files import MAX_FILE_SECONDS
 from avq.server.core.session import MAX_CHUNK_BYTES
-from avq.server.grpc.recognizer_service import MAX_FILE_SECONDS
 from avq_client.v1 import recognizer_pb2 as wire
 from servers import PATIENCE_SECONDS, running_server
 from speech import RATE, clear_take, pcm, say
@@ -276,7 +276,7 @@ CONFIGS = st.builds(
 )
 
 
-@settings(max_examples=100)
+@settings(max_examples=3 * settings().max_examples)
 @given(CONFIGS, st.lists(st.binary(min_size=1, max_size=64), max_size=3))
 def test_any_config_and_audio_end_clearly(server, first, patterns):
     requests = [first, *(wire.RecognizeRequest(audio=pattern * 99) for pattern in patterns)]

@@ -1,6 +1,7 @@
 """Real commands for the tests of transport, which are not tests of accuracy."""
 
 import functools
+import json
 import threading
 import time
 from contextlib import contextmanager, suppress
@@ -33,6 +34,24 @@ def say(corpora, *words):
     """16 kHz samples of the words, each followed by a pause."""
     pause = np.zeros(round(PAUSE_SECONDS * RATE), np.float32)
     return np.concatenate([part for word in words for part in (clear_take(corpora, word), pause)])
+
+
+def in_one_breath(corpora, *words, gap=0.1):
+    """The words at one level and `gap` seconds apart, with quiet before and after."""
+    parts = []
+    for word in words:
+        samples = clear_take(corpora, word)
+        (heard,) = avq.load().recognize(samples, RATE)
+        own = samples[round(heard.start * RATE) : round(heard.end * RATE)]
+        parts += [own * (0.05 / own.std()), np.zeros(round(gap * RATE), np.float32)]
+    joined = np.pad(np.concatenate(parts), RATE)
+    return joined + np.random.default_rng(0).normal(0, 3e-4, len(joined)).astype(np.float32)
+
+
+def first_order(corpora):
+    """The path of a coffee order, and its slots."""
+    name, slots = next(iter(json.loads((corpora / "orders-en/dev.json").read_text()).items()))
+    return corpora / "orders-en/dev" / f"{name}.opus", slots
 
 
 def pcm(samples):

@@ -55,7 +55,7 @@ class Table(dict[str, Row]):
 
 
 def share(measure: str, outcomes: Iterable[tuple[bool, str]], **target: float) -> Figure:
-    """Each outcome is whether it counts, and what to list among the errors if it is the bad kind."""
+    """Each outcome is whether it counts, and how to list it among the errors if it is bad."""
     listed = [*outcomes]
     rate = Rate.of(counts for counts, _ in listed)
     errors = [name for counts, name in listed if counts is ("at_most" in target)]

@@ -62,7 +62,7 @@ def typed_sentences() -> Iterator[Trial]:
 
 
 def recorded_sentences(count: int = 10) -> Iterator[Trial]:
-    """Three Arabic digits of one speaker, spliced. The twin has another digit, or a syllable more."""
+    """Three Arabic digits of one speaker, spliced. The twin has another, or a syllable more."""
     random = np.random.default_rng(0)
     for speaker, clips in tasks.by_speaker("commands-ar/dev").items():
         for _ in range(count):

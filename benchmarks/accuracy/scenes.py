@@ -1,4 +1,4 @@
-"""Real speech, spliced and mixed into what people say in a room: over talk, in runs, with pauses."""
+"""Real speech, spliced and mixed into what people say in a room."""
 
 import json
 from collections.abc import Iterator, Sequence
@@ -76,7 +76,7 @@ def runs(gap: Seconds, length: int = 3) -> Iterator[Scene]:
 
 
 def wake_and_command(phrases: Sequence[Clip], gap: Seconds, decibels: float) -> Iterator[Scene]:
-    """A wake phrase and a shipped word, in a room and over talk. No phrase leaves the word alone."""
+    """A wake phrase and a command, in a room over talk. With no phrases, the word alone."""
     random, rooms = np.random.default_rng(0), cycle(load_clips("rooms/dev"))
     commands = tasks.shuffled(_commands(), random)
     for index, command in enumerate(commands[: 2 * len(phrases)] or commands):
@@ -138,7 +138,7 @@ def word_of(clip: Clip) -> Floats:
 
 
 def _loud_span(samples: Floats) -> tuple[int, int]:
-    """What lies within 30 dB of the peak and 10 dB over the background, with gaps of 0.3 s at most."""
+    """What lies within 30 dB of the peak and 10 dB over the background, with gaps up to 0.3 s."""
     hop = RATE // 100
     # Differences lift a fricative toward the vowels, and leave out hum.
     blocks = samples[: len(samples) // hop * hop].reshape(-1, hop)

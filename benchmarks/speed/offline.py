@@ -13,8 +13,10 @@ import soundfile
 
 import avq
 from avq.arrays import Floats
+from avq.decoding.history import History
 from avq.decoding.matcher import Matcher
 from avq.decoding.second_look import open_reviewer
+from avq.decoding.stretch import Stretch
 from avq.decoding.vocabulary import Vocabulary
 from avq.features.encoder import VECTOR
 from avq.features.stream import FrameEncoder
@@ -76,15 +78,15 @@ def second_look() -> Iterator[Figure]:
     model = avq.load().model
     always = replace(model.second_look, hopeless=-np.inf, safe=np.inf)
     model = replace(model, second_look=always)
-    matcher = Matcher(Vocabulary(model.words, model.space), open_reviewer(model), spot=False)
-    encoder = FrameEncoder(model.encoder, with_powers=True)
-    (block,) = encoder.step([encoder.open()], [commands().samples[: 2 * RATE]])
-    matcher.look_back(len(block.frames))
-    matcher.follow(block)
-    frames = block.frames[: model.space.frames(1.0)]
-    if not matcher.match(0, frames):
+    matcher = Matcher(Vocabulary(model.words, model.space), None, open_reviewer(model), 0.5)
+    block = FrameEncoder(model.encoder).encode_block(commands().samples[: 2 * RATE])
+    history = History(model.encoder, with_powers=True)
+    history.add(block.frames, block.powers)
+    times = np.arange(model.space.frames(1.0))
+    second = Stretch(times, block.frames[times])
+    if not matcher.match(second, history):
         raise SystemExit("the first second of the commands matches no word")
-    cost = 1000 * cpu_seconds(lambda: matcher.match(0, frames), repeats=101)
+    cost = 1000 * cpu_seconds(lambda: matcher.match(second, history), repeats=101)
     yield Figure("A second look at a one-second word", f"{cost:.1f} ms", "≤ 10 ms", cost <= 10)
 
 

@@ -54,10 +54,12 @@ def main() -> None:
     for word, sounds in entries[::10]:
         counts.update(zip(word, line_up(word, sounds, lambda *_: 0), strict=False))
     costs = {pair: -math.log(count) for pair, count in counts.items()}
-    text = "".join(
-        f"{word} {' '.join(line_up(word, sounds, lambda *pair: costs.get(pair, 0))) or '+'.join(sounds)}\n"
-        for word, sounds in sorted(entries, key=lambda entry: entry[0] + " ")
-    )
+
+    def line(word: str, sounds: list[str]) -> str:
+        lined_up = line_up(word, sounds, lambda *pair: costs.get(pair, 0))
+        return f"{word} {' '.join(lined_up) or '+'.join(sounds)}\n"
+
+    text = "".join(line(*entry) for entry in sorted(entries, key=lambda entry: entry[0] + " "))
     DICTIONARY.write_bytes(lzma.compress(text.encode(), preset=9 | lzma.PRESET_EXTREME))
 
 

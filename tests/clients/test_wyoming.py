@@ -5,6 +5,7 @@ import contextlib
 import json
 import socket
 import subprocess
+import time
 import unicodedata
 
 import numpy as np
@@ -25,7 +26,7 @@ from avq.server.wyoming.bridge import MAX_CONNECTIONS
 from avq.server.wyoming.discovery import SERVICE_TYPE, announced
 from processes import SCRIPTS, free_port
 from servers import AVQ_SERVE, PATIENCE_SECONDS, running_server
-from speech import RATE, pcm, say
+from speech import RATE, first_order, in_one_breath, pcm, say
 
 CHUNK_BYTES = 2048
 CLOCK_START = 70_000  # A satellite's timestamps need not start at 0.
@@ -96,6 +97,31 @@ def test_only_the_wake_word_asked_for_and_no_audio_stop(server, uri, corpora):
     assert len(say(corpora, "yes")) / RATE < seconds < len(say(corpora, "yes", "stop")) / RATE
     server.wait_for_metric("avq_active_streams", 0)
     assert server.metric("avq_errors_total") == errors
+
+
+@pytest.mark.parametrize("sent_again", [0, 1.5], ids=["no buffer", "buffer"])
+def test_a_command_straight_after_the_wake_word_arrives_whole_and_alone(uri, corpora, sent_again):
+    """As Home Assistant does it: what the detector was sent never reaches the transcriber."""
+    time.sleep(1.1)  # An earlier test's wake word may still wait for its command.
+    heard = []
+    for command in ("left", "right", "yes", "down", "go"):
+        samples = in_one_breath(corpora, "stop", command)
+        with avq.load().stream(mode="spot", words=("stop",)) as stream:
+            ends = range(320, len(samples), 320)
+            sent = next(end for end in ends if stream.feed(samples[end - 320 : end])) + 640
+        exchange(uri, [Detect(["stop"]), *audio(samples[:sent])], Detection)
+        rest = samples[max(sent - round(sent_again * RATE), 0) :]
+        heard += exchange(uri, [Transcribe(), *audio(rest), AudioStop()], Transcript)
+    assert [reply.text for reply in heard] == ["left", "right", "yes", "down", "go"]
+
+
+def test_with_a_grammar_the_transcript_is_the_sentence(corpora):
+    port, (order, slots) = free_port(), first_order(corpora)
+    arguments = f"--wyoming=tcp://127.0.0.1:{port}", f"--grammar={corpora}/orders-en/coffee.yaml"
+    with running_server(*arguments, "--workers=2"):
+        messages = [Transcribe(), *audio(read_audio(order)), AudioStop()]
+        (reply,) = exchange(f"tcp://127.0.0.1:{port}", messages, Transcript)
+    assert all(value in reply.text for value in slots.values())
 
 
 def test_any_wake_word_and_none(uri, corpora):

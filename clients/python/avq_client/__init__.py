@@ -7,8 +7,18 @@ from avq_client.async_client import AsyncClient
 from avq_client.client import Client
 from avq_client.connection import Tls
 from avq_client.errors import AudioFormatWarning, ClientError
-from avq_client.messages import AudioFormat, Event, Options
-from avq_client.v1.recognizer_pb2 import Correction, PhonemeFrames, Rejection, Word
+from avq_client.messages import AudioFormat, Event, Options, slots_of
+from avq_client.v1.recognizer_pb2 import (
+    Correction,
+    Partial,
+    PhonemeFrames,
+    Rejection,
+    Sentence,
+    SpeechEnded,
+    SpeechStarted,
+    Timeout,
+    Word,
+)
 
 __all__ = [
     "AsyncClient",
@@ -19,8 +29,14 @@ __all__ = [
     "Correction",
     "Event",
     "Options",
+    "Partial",
     "PhonemeFrames",
     "Rejection",
+    "Sentence",
+    "SpeechEnded",
+    "SpeechStarted",
+    "Timeout",
     "Tls",
     "Word",
+    "slots_of",
 ]

@@ -8,6 +8,7 @@ import sys
 import warnings
 from pathlib import Path
 
+import webencodings
 from grpc import StatusCode
 
 from avq_client.arguments import add_connection_arguments, connection_settings
@@ -67,6 +68,12 @@ def _run(args: argparse.Namespace, printer: Printer) -> None:
         single_word=args.single_word,
         adapt=args.adapt,
         profile=args.profile,
+        exclusive=args.exclusive,
+        grammar=args.grammar and _read_grammar(args.grammar),
+        grammar_name=args.grammar_name,
+        wake=args.wake,
+        wake_window=args.wake_window,
+        wake_sensitivity=args.wake_sensitivity,
     )
     with Client(**connection_settings(args)) as client:
         if args.file == STDIN:
@@ -83,11 +90,17 @@ def _run(args: argparse.Namespace, printer: Printer) -> None:
             _listen(client, args.device, args.channel, options, printer)
 
 
+def _read_grammar(path: Path) -> str:
+    try:
+        return str(webencodings.decode(path.read_bytes(), "utf-8", errors="strict")[0])
+    except UnicodeError:
+        raise ClientError(f"{path} is not UTF-8 text: save it as that") from None
+
+
 def _listen(
     client: Client, device: str | None, channel: int | None, options: Options, printer: Printer
 ) -> None:
-    words = list(options.words) or _vocabulary(client, options)
-    shown = ", ".join(words[:MAX_WORDS_SHOWN]) + (", ..." if words[MAX_WORDS_SHOWN:] else "")
+    shown = _listened_for(client, options)
     with Microphone(device, channel) as microphone:
         list(client.recognize([], microphone.format, options))
         printer.note(f'Listening on "{microphone.name}" for: {shown}. Ctrl-C stops.')
@@ -95,13 +108,20 @@ def _listen(
         Listener(client, microphone, options, printer).run()
 
 
-def _vocabulary(client: Client, options: Options) -> list[str]:
+def _listened_for(client: Client, options: Options) -> str:
     try:
-        return list(client.get_model(options.profile).vocabulary)
+        model = client.get_model(options.profile)
     except ClientError as error:
         if error.code != StatusCode.NOT_FOUND or not options.adapt:
             raise
-        return list(client.get_model().vocabulary)  # The stream will start the profile.
+        model = client.get_model()  # The stream will start the profile.
+    wants_words = options.words or options.exclusive or options.mode == "spot"
+    by_default = options.grammar_name is None and model.grammars and not wants_words
+    words = list(options.words or model.vocabulary)
+    shown = ", ".join(words[:MAX_WORDS_SHOWN]) + (", ..." if words[MAX_WORDS_SHOWN:] else "")
+    if options.grammar or options.grammar_name or by_default:
+        shown = "the grammar's sentences"
+    return f"{options.wake}, and then {shown}" if options.wake else shown
 
 
 def _parse_arguments() -> argparse.Namespace:
@@ -127,8 +147,14 @@ def _parse_arguments() -> argparse.Namespace:
         help="words between pauses (the default), or also inside running speech",
     )
     add("--word", action="append", default=[], help="report only this word; may be repeated")
+    add("--exclusive", action="store_true", help="hear only those, or the profile's own words")
+    add("--grammar", type=Path, metavar="G", help="hear this file's sentences, in place of words")
+    add("--grammar-name", metavar="NAME", help="the same with one of the server's; '' for none")
+    add("--wake", metavar="WORD", default="", help="count commands only after this word")
+    add("--wake-window", type=float, metavar="SECONDS", help="for so long (default: 5)")
+    add("--wake-sensitivity", type=float, metavar="S", help="of the wake word (default: 0.5)")
     add("--sensitivity", type=float, metavar="S", help="0 to 1; higher accepts more (default: 0.5)")
-    add("--single-word", action="store_true", help="exit after the first word")
+    add("--single-word", action="store_true", help="exit after the first command")
     add("--adapt", action="store_true", help="learn this voice and room while listening")
     add("--profile", metavar="NAME", default="", help="use this profile; --adapt also saves to it")
 

@@ -68,7 +68,8 @@ class Client:
         """Stream raw samples, cut anywhere, and yield each event as it is decided.
 
         Another thread reads `chunks`, and what it raises is raised here. A `Correction` may
-        stand among them. Closing the generator cancels the stream.
+        stand among them, and so may `Options`, which start a new turn. Closing the generator
+        cancels the stream.
         """
         config = config_request(audio_format, options)
         failures: list[Exception] = []

@@ -13,7 +13,7 @@ from avq_client.errors import ClientError
 from avq_client.feed import Feed
 from avq_client.messages import Event, Options
 from avq_client.printer import Printer
-from avq_client.v1.recognizer_pb2 import PhonemeFrames, Word
+from avq_client.v1.recognizer_pb2 import PhonemeFrames, Sentence, Word
 
 STALE_SECONDS = 3.0  # A live word that ended longer ago than this is not printed.
 RETRY_SECONDS = 0.3
@@ -87,11 +87,13 @@ class Listener:
 
     def _report(self, event: Event, sent: deque[_Sent]) -> None:
         """Print an event on the feed's clock, unless it was held up on its way."""
+        if not isinstance(event, Word | Sentence | PhonemeFrames):
+            return
         moment = event.start if isinstance(event, PhonemeFrames) else event.end
         blocks = sent.copy()  # In one step, since the sending thread appends.
         block = next((b for b in reversed(blocks) if b.stream_seconds <= moment), blocks[0])
         age = time.monotonic() - block.read_at
-        if isinstance(event, Word) and self._feed.live and age > STALE_SECONDS:
+        if not isinstance(event, PhonemeFrames) and self._feed.live and age > STALE_SECONDS:
             self._printer.warn(f"dropped a command that was said {age:.1f} s ago")
         else:
             self._printer.show(event, offset=block.feed_seconds - block.stream_seconds)

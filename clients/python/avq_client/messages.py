@@ -1,15 +1,26 @@
 """Settings as plain Python, and their translation to and from the wire."""
 
+import json
 import warnings
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any, Literal, TypeAlias
+
+from google.protobuf import json_format
 
 from avq_client.errors import AudioFormatWarning, ClientError
 from avq_client.v1 import recognizer_pb2 as wire
 
-Event: TypeAlias = wire.Word | wire.Rejection | wire.PhonemeFrames
-Chunk: TypeAlias = bytes | wire.Correction
+Event: TypeAlias = (
+    wire.Word
+    | wire.Sentence
+    | wire.Partial
+    | wire.Rejection
+    | wire.PhonemeFrames
+    | wire.SpeechStarted
+    | wire.SpeechEnded
+    | wire.Timeout
+)
 
 SAMPLE_BYTES = {"s16le": 2, "f32le": 4, "mulaw": 1, "alaw": 1}
 MAX_AUDIO_MESSAGE_BYTES = 1 << 16
@@ -51,10 +62,22 @@ class Options:
     single_word: bool = False
     adapt: bool = False
     profile: str = ""
+    exclusive: bool = False
+    grammar: str | None = field(default=None, repr=False)  # Its YAML text.
+    grammar_name: str | None = None
+    partials: bool = False
+    wake: str = ""
+    wake_window: float | None = None
+    wake_sensitivity: float | None = None
+    speech_events: bool = False
+    no_input_timeout: float | None = None
+    end_of_speech_timeout: float | None = None
 
     def __post_init__(self) -> None:
         if isinstance(self.words, str):
             raise ClientError(f"words is a list of names, such as [{self.words!r}]")
+        if self.grammar is not None and self.grammar_name is not None:
+            raise ClientError("give a grammar or the name of one, not both")
         try:
             self.to_wire()
         except ValueError as error:
@@ -63,6 +86,20 @@ class Options:
     def to_wire(self) -> wire.Options:
         fields: dict[str, Any] = asdict(self) | {"mode": f"MODE_{self.mode.upper()}"}
         return wire.Options(**fields)
+
+
+Chunk: TypeAlias = bytes | wire.Correction | Options
+
+
+def slots_of(sentence: wire.Sentence | wire.Alternative) -> dict[str, Any]:
+    """A sentence's slots as plain Python, in which a whole number is an int."""
+    text = json_format.MessageToJson(sentence.slots, sort_keys=True)
+    slots: dict[str, Any] = json.loads(text, parse_float=_number)
+    return slots
+
+
+def _number(text: str) -> float:
+    return int(number) if (number := float(text)).is_integer() else number
 
 
 def config_request(audio_format: AudioFormat, options: Options) -> wire.RecognizeRequest:
@@ -89,6 +126,9 @@ def chunk_requests(chunk: Chunk) -> Iterator[wire.RecognizeRequest]:
     """The messages for one chunk, which may be of any size."""
     if isinstance(chunk, wire.Correction):
         yield wire.RecognizeRequest(correction=chunk)
+        return
+    if isinstance(chunk, Options):
+        yield wire.RecognizeRequest(options=chunk.to_wire())
         return
     audio = memoryview(chunk).tobytes()
     for start in range(0, len(audio), MAX_AUDIO_MESSAGE_BYTES):

@@ -5,11 +5,11 @@ import math
 import sys
 import threading
 import time
-from typing import TextIO
+from typing import Any, TextIO
 
 from avq_client.level import peak
-from avq_client.messages import Event
-from avq_client.v1.recognizer_pb2 import PhonemeFrames, Word
+from avq_client.messages import Event, slots_of
+from avq_client.v1.recognizer_pb2 import PhonemeFrames, Sentence, Word
 
 METER_CELLS = 30
 METER_FLOOR_DB = -60
@@ -40,10 +40,15 @@ class Printer:
         self._meter_shown = False
 
     def show(self, event: Event, offset: float = 0.0) -> None:
-        """Print a word at once, and a phoneme once its run of frames has ended."""
-        if isinstance(event, Word):
+        """Print a command at once, and a phoneme once its run of frames has ended."""
+        if isinstance(event, Word | Sentence):
+            what: dict[str, Any] = (
+                {"word": event.word}
+                if isinstance(event, Word)
+                else {"intent": event.intent, "slots": slots_of(event), "text": event.text}
+            )
             start, end = event.start + offset, event.end + offset
-            self._result("word", event.word, start, end, confidence=round(event.confidence, 4))
+            self._result(what, start, end, confidence=round(event.confidence, 4))
         elif isinstance(event, PhonemeFrames):
             for index, phoneme in enumerate(event.phonemes):
                 start = offset + event.start + index * event.frame_seconds
@@ -95,15 +100,17 @@ class Printer:
     def _end_run(self) -> None:
         run, self._run = self._run, None
         if run:
-            self._result("phoneme", *run)
+            self._result({"phoneme": run[0]}, *run[1:])
 
-    def _result(self, kind: str, name: str, start: float, end: float, **more: float) -> None:
+    def _result(self, what: dict[str, Any], start: float, end: float, **more: float) -> None:
         if self._as_json:
-            record = {**self._source, kind: name, "start": round(start, 3), "end": round(end, 3)}
+            record = {**self._source, **what, "start": round(start, 3), "end": round(end, 3)}
             self._write(sys.stdout, json.dumps(record | more, ensure_ascii=False))
         else:
-            label = name if kind == "word" else f"  /{name}/"
+            label = what.get("word") or what.get("text") or f"  /{what['phoneme']}/"
             details = "".join(f"  {key} {value:.2f}" for key, value in more.items())
+            if "intent" in what:
+                details += f"  {what['intent']} {json.dumps(what['slots'], ensure_ascii=False)}"
             self.line(f"{label:12} {start:6.2f} to {end:.2f} s{details}")
 
     def _draw_meter(self) -> None:

@@ -44,7 +44,7 @@ def profile_bytes(profile: Profile) -> bytes:
         "corrections": [(*c[:-1], len(c.frames)) for c in profile.corrections],
     }
     arrays["corrections"] = joined([c.frames for c in profile.corrections], np.float16)
-    arrays["shifts"] = np.column_stack([profile.shifts.vectors, profile.shifts.shares])
+    arrays["shifts"] = profile.shifts.vectors
     arrays |= {f"memory_{name}": profile.memory[name] for name in profile.memory.dtype.names or ()}
     data = pack(manifest, arrays)
     if len(data) > MAX_BYTES:
@@ -67,9 +67,10 @@ def read_profile(data: bytes) -> Profile:
 
 def _read(manifest: Any, archive: Archive) -> Profile:
     shifts = archive.floats("shifts").reshape(len(PHONEMES), -1)
-    dimensions = shifts.shape[1] - 1
     if manifest["format"] == 1:
-        _complete_format_1(manifest, archive, dimensions)
+        shifts = shifts[:, :-1]  # The last column held each phoneme's share of the wins.
+        _complete_format_1(manifest, archive, shifts.shape[1])
+    dimensions = shifts.shape[1]
     frames = archive.floats("corrections").reshape(-1, dimensions - SPEECH)
     utterances = split(frames, [length for *_, length in manifest["corrections"]])
     corrections = tuple(
@@ -87,7 +88,7 @@ def _read(manifest: Any, archive: Archive) -> Profile:
     return Profile(
         typed(manifest["encoder"], str),
         _read_memory(archive, dimensions),
-        Shifts(shifts[:, :-1].copy(), shifts[:, -1].copy(), _count(manifest["frames"])),
+        Shifts(shifts.copy(), _count(manifest["frames"])),
         typed(manifest["matched_with"], str),
         words,
         corrections,

@@ -39,6 +39,12 @@ def add_listening(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_grammar(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--grammar", type=Path, metavar="G", help="hear this grammar's sentences, in place of words"
+    )
+
+
 def add_mode(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--mode",

@@ -30,7 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         nargs="*",
         type=Path,
         metavar="AUDIO",
-        help="takes, each with the word once; or a folder",
+        help="recordings with one take or several; or a folder",
     )
     parser.add_argument("--model", type=Path, metavar="M", help="the model file to change")
     parser.add_argument(
@@ -154,7 +154,7 @@ def _current_model(args: argparse.Namespace) -> Model:
 
 def _prepare_change(model: Model, word: str, args: argparse.Namespace) -> Callable[[Model], Model]:
     from avq.enrollment.from_folders import take_warnings
-    from avq.enrollment.typed import typed_word
+    from avq.enrollment.typed import guess_warnings, typed_word
     from avq.enrollment.words import fit_words, without_take
 
     if args.remove:
@@ -167,6 +167,8 @@ def _prepare_change(model: Model, word: str, args: argparse.Namespace) -> Callab
         )
     if args.text or args.phonemes is not None:
         phonemes = None if args.phonemes is None else args.phonemes.split()
+        for warning in () if phonemes else guess_warnings(word):
+            warn(warning)
         return lambda model: model.with_word(typed_word(model, word, phonemes))
     if args.audio:
         takes = _read_takes(model, args.audio)
@@ -184,13 +186,18 @@ def _read_takes(model: Model, paths: list[Path]) -> dict[str, Take]:
     """A take with no word in it is left out. A file that cannot be read stops the enrolment."""
     from avq.audio.files import read_audio
     from avq.datasets.folders import MAX_TAKE_FILE_SECONDS, audio_files, read_each
+    from avq.enrollment.from_folders import named_takes
     from avq.enrollment.takes import TakeFinder
 
     paths = [file for path in paths for file in (audio_files(path) if path.is_dir() else [path])]
     read = partial(read_audio, rate=model.encoder.front_end.rate, max_seconds=MAX_TAKE_FILE_SECONDS)
     audio = dict(read_each(paths, read, fail))
     finder = TakeFinder(model)
-    takes = dict(read_each(list(audio), lambda path: finder.take(audio[path]), warn))
+    takes = dict(read_each(list(audio), lambda path: finder.takes(audio[path]), warn))
     if audio.keys() != set(paths) or not takes:
         raise AudioError("nothing was enrolled" if paths else "the folder holds no recordings")
-    return {str(path): take for path, take in takes.items()}
+    return {
+        name: take
+        for path, own in takes.items()
+        for name, take in named_takes(str(path), own).items()
+    }

@@ -1,6 +1,9 @@
 """Measure a model on a folder with one subfolder a word.
 
 Subfolders of words that the model lacks, and _unknown_, should give no event.
+
+With --grammar, DIR holds recordings of sentences instead. Their slots are in DIR.json, by each
+file's name without its ending, or their words are in DIR/text, as lines of that name and the words.
 """
 
 from __future__ import annotations
@@ -9,9 +12,10 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from avq.cli.arguments import add_json, add_listening, add_model, natural_number
-from avq.cli.listening import open_recognizer
+from avq.cli.arguments import add_grammar, add_json, add_listening, add_model, natural_number
+from avq.cli.listening import open_grammar, open_recognizer
 from avq.cli.terminal import FAILED, counted, progress_bar, show, show_json, show_table, warn
+from avq.errors import OptionError
 
 if TYPE_CHECKING:
     from avq.evaluation.folders import Evaluation
@@ -22,6 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("folder", type=Path, metavar="DIR")
     add_model(parser)
     add_listening(parser)
+    add_grammar(parser)
     parser.add_argument(
         "--worst",
         type=natural_number,
@@ -43,6 +48,8 @@ def run(args: argparse.Namespace) -> int:
     from avq.evaluation import plots
     from avq.evaluation.folders import evaluate_folders
 
+    if args.grammar:
+        return _evaluate_sentences(args)
     if args.plot:
         plots.check_image_path(args.plot)
     recognizer = open_recognizer(args.model, args.second_look)
@@ -56,15 +63,39 @@ def run(args: argparse.Namespace) -> int:
     return FAILED if found.unread else 0
 
 
-def _show_as_json(found: Evaluation, worst: int) -> None:
-    def figures(rates: dict[str, Rate]) -> dict[str, object]:
-        counts = {name: [rate.count, rate.total] for name, rate in rates.items()}
-        return {name: rate.fraction for name, rate in rates.items()} | {"counts": counts}
+def _evaluate_sentences(args: argparse.Namespace) -> int:
+    from avq.evaluation.sentences import evaluate_sentences
 
+    if args.plot:
+        raise OptionError("--plot draws words, so it does not go with --grammar")
+    recognizer = open_recognizer(args.model, args.second_look)
+    grammar = open_grammar(args.grammar, recognizer)
+    options = {"grammar": grammar, "mode": args.mode, "sensitivity": args.sensitivity}
+    with progress_bar("Listening") as progress:
+        found = evaluate_sentences(recognizer, args.folder, options, warn, progress)
+    wrong = [clip for clip in found.clips if not clip.is_right][: args.worst]
+    if args.json:
+        worst = [{"file": c.name, "label": c.label, "heard": c.texts} for c in wrong]
+        show_json(_figures(found.measures()) | {"worst": worst, "unread": found.unread})
+    else:
+        show_table(["measure", "result"], found.measures().items())
+        if wrong:
+            show()
+            rows = [[c.name, c.label or "nothing", "; ".join(c.texts) or "nothing"] for c in wrong]
+            show_table(["worst files", "label", "heard"], rows)
+    return FAILED if found.unread else 0
+
+
+def _figures(rates: dict[str, Rate]) -> dict[str, object]:
+    counts = {name: [rate.count, rate.total] for name, rate in rates.items()}
+    return {name: rate.fraction for name, rate in rates.items()} | {"counts": counts}
+
+
+def _show_as_json(found: Evaluation, worst: int) -> None:
     show_json(
-        figures(found.measures())
+        _figures(found.measures())
         | {
-            "words": {word: figures(rates) for word, rates in found.measures_by_word().items()},
+            "words": {word: _figures(rates) for word, rates in found.measures_by_word().items()},
             "noise": {"events": found.noise_events, "seconds": round(found.noise_seconds, 3)},
             "worst": [
                 {"file": clip.name, "word": clip.word, "heard": clip.accepted}

@@ -13,6 +13,7 @@ from avq.errors import AudioError
 
 if TYPE_CHECKING:
     from avq.audio.files import AudioFile
+    from avq.grammar.source import Grammar
     from avq.model.model import Model
     from avq.recognition.events import Event
     from avq.recognition.recognizer import Recognizer
@@ -29,6 +30,14 @@ def open_recognizer(model: Path | None, second_look: bool) -> Recognizer:
     if second_look and is_missing(recognizer.model):
         note(MISSING)
     return recognizer
+
+
+def open_grammar(path: Path, recognizer: Recognizer) -> Grammar:
+    """Compile a grammar now, so that its faults come before any audio, and give its warnings."""
+    grammar = avq.load_grammar(path)
+    for warning in recognizer.grammars.get(grammar).compiled.warnings:
+        warn(f"{path}, {warning}")
+    return grammar
 
 
 def listen_to_files(

@@ -15,10 +15,11 @@ import sys
 from avq.cli.terminal import guarded, show
 
 COMMANDS = {
-    "recognize": "print the words heard in audio files",
+    "recognize": "print the words or sentences heard in audio files",
     "phonemes": "print the phonemes heard in audio files",
     "enroll": "add a word to a model, from recordings or from its spelling",
     "train": "make a model from a folder with one subfolder a word",
+    "grammar": "check a grammar: its size, guesses, near-twins and some sentences",
     "tune": "set each word's sensitivity for a budget of false alarms",
     "upgrade": "rebuild a model's words on the shipped networks",
     "download": "fetch the second look's network, once",

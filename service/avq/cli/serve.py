@@ -33,11 +33,18 @@ def _option(flag: str, description: str, **details: Any) -> Callable[[Any], Any]
 
 @click.command(
     help=__doc__,
-    epilog="SIGHUP reads the model and the tokens again. SIGTERM delivers pending words, saves "
-    "profiles and exits.",
+    epilog="SIGHUP reads the model, the grammars and the tokens again. SIGTERM delivers pending "
+    "words, saves profiles and exits.",
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @_option("--model", "The model file, if not the shipped one.", type=_FILE, metavar="M")
+@_option(
+    "--grammar",
+    "Hear this grammar's sentences by default. Repeat it for more, which callers name.",
+    type=_FILE,
+    multiple=True,
+    metavar="G",
+)
 @_option("--host", "The address to listen on.", metavar="HOST")
 @_option("--port", "The gRPC port. 0 takes a free one.", metavar="PORT")
 @_option("--metrics-host", "The address for metrics, if not --host.", metavar="HOST")

@@ -1,11 +1,12 @@
 """Time-aligned labels: CTM, TIMIT .phn and Praat TextGrid files."""
 
+import json
 import math
 import re
 import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import webencodings
 
@@ -49,6 +50,22 @@ def read_ctm(path: Path) -> dict[str, list[Segment]]:
         segment = _segment(begin, begin + _number(duration, where), label, where)
         utterances.setdefault(utterance, []).append(segment)
     return {utterance: sorted(segments) for utterance, segments in utterances.items()}
+
+
+def read_transcripts(path: Path) -> dict[str, str]:
+    """Read Kaldi's `text`: a line for each utterance, with its name and then its words."""
+    return {name: _composed(" ".join(words)) for _, (name, *words) in _rows(path)}
+
+
+def read_slots(path: Path) -> dict[str, dict[str, Any]]:
+    """Read a JSON object that gives each utterance's slots, by its name."""
+    try:
+        slots = json.loads(_read_text(path))
+    except (ValueError, RecursionError) as error:
+        raise AvqError(f"{path} is not valid JSON: {error}") from error
+    if not (isinstance(slots, dict) and all(isinstance(own, dict) for own in slots.values())):
+        raise AvqError(f"{path} must map each recording's name to an object of its slots")
+    return slots
 
 
 def read_phn(path: Path, rate: Hertz) -> list[Segment]:

@@ -183,7 +183,7 @@ def _until_change(
 def _talk_level(
     frames: Floats, levels: Floats, row: int, speech: float, ceiling: float, lengths: Ints
 ) -> float:
-    """Return the peak of the recent talk, or NO_FLOOR if there was little or it passed `ceiling`."""
+    """Return the recent talk's peak, or NO_FLOOR if there was little or it passed `ceiling`."""
     memory, onset, min_talk = lengths[3], lengths[4], lengths[5]
     peak, count = NO_FLOOR, 0
     for earlier in range(row - onset, row - memory, -1):

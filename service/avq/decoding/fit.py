@@ -35,6 +35,7 @@ def ceiling(
     slack = short * (1.0 if well_known else rule.short_dip)
     expected = np.full(len(frames), alignment.score, np.float32) if best_fits is None else best_fits
     cells = np.empty(len(frames) + len(template), np.float32)
+    template = np.require(template, requirements=["C", "W"])  # Or numba would compile once more.
     count, left_out = _dips(
         template, frames, alignment.path, alignment.end, expected, scoring.clear_speech, cells
     )

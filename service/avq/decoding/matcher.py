@@ -159,7 +159,7 @@ def _fitted(
     typed: TypedFrames | None,
     space: Space,
 ) -> float:
-    """Return the log-odds of a template of `form`, a word or its second look, once its worst stretch has been judged."""
+    """Judge the worst stretch of a template of `form`, which is a word or its second look."""
     fits = typed.best_fits(frames) if typed and index < form.typed_templates else None
     template, well_known = form.templates[index], word.take_count >= MANY_TAKES and fits is None
     return min(log_odds, ceiling(template, frames, alignment, log_odds, fits, space, well_known))

@@ -440,4 +440,4 @@ def _reach(state: State, side: int, node: int, score: float, end: int) -> float:
     if lead > 0:
         state.node_scores[side, place], state.node_ends[side, place] = score, end
         state.limits[_BEST] = max(state.limits[_BEST], score)
-    return lead
+    return float(lead)

@@ -4,7 +4,7 @@ import numpy as np
 
 from avq.arrays import Floats
 from avq.decoding.history import History
-from avq.decoding.stretch import Stretch
+from avq.decoding.stretch import Stretch, with_margins
 from avq.decoding.typed import TypedFrames, side_by_side
 from avq.features.bands import FINE_BANDS
 from avq.features.encoder import SPEECH, VECTOR, unit_length
@@ -30,10 +30,7 @@ class Reviewer:
 
     def look_at(self, stretch: Stretch, history: History) -> Floats:
         """Return a stretch's frames in the second look's space."""
-        around, times = np.arange(1, self.context + 1), stretch.times
-        powers = history.powers_at(
-            np.concatenate([times[0] - around[::-1], times, times[-1] + around])
-        )
+        powers = history.powers_at(with_margins(stretch.times, self.context))
         return self.encode(stretch.frames, powers.reshape(-1, FINE_BANDS))
 
     def encode(self, frames: Floats, powers: Floats) -> Floats:
@@ -46,7 +43,8 @@ class Reviewer:
 
     def warm_up(self, frames: Floats) -> None:
         """Read the weights and load the kernels, so that no stream waits for them."""
-        self.encode(frames, np.ones((2 * (len(frames) + 2 * self.context), FINE_BANDS), np.float32))
+        powers = np.ones((2 * (len(frames) + 2 * self.context), FINE_BANDS), np.float32)
+        self.typed.best_fits(self.encode(frames, powers))
 
 
 def open_reviewer(model: Model) -> Reviewer | None:

@@ -50,7 +50,7 @@ class SentenceWords(NamedTuple):
 
 def _hurried(template: Floats, pace: float) -> Floats:
     count = max(round(pace * len(template)), 1)
-    return template[((np.arange(count) + 0.5) * len(template) / count).astype(int)]
+    return template.take((2 * np.arange(count) + 1) * len(template) // (2 * count), 0)
 
 
 def fluent(sounds: Sounds, maker: TypedFrames) -> Way:

@@ -50,6 +50,11 @@ def between(start: int, end: int, history: History, space: Space) -> Stretch:
     return Stretch(times, history.frames.take(times, 0, mode="wrap"))
 
 
+def with_margins(times: Ints, margin: int) -> Ints:
+    around = np.arange(1, margin + 1)
+    return np.concatenate([times[0] - around[::-1], times, times[-1] + around])
+
+
 def without_pauses(frames: Floats, start: int, end: int, space: Space) -> Ints:
     """Return the numbers from `start` up to `end`, less the middle of each pause inside speech."""
     times = np.empty(end - start, np.int64)

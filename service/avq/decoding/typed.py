@@ -1,4 +1,4 @@
-"""Frames made from phonemes, by the networks that trained together with the encoder and the head."""
+"""Frames made from phonemes, by the networks that trained with the encoder and the head."""
 
 import math
 from collections.abc import Sequence

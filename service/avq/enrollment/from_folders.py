@@ -40,12 +40,16 @@ def training_files(folders: WordFolders, warn: Callable[[str], None]) -> WordFol
 def read_takes(
     base: Model, folders: WordFolders, warn: Callable[[str], None], progress: Progress | None = None
 ) -> dict[str, list[Take]]:
-    """Find the word in each file. A file that holds none is named, and the work goes on."""
+    """Find the takes in each file. A file that holds none is named, and the work goes on."""
     paths = [path for paths in folders.words.values() for path in paths]
-    found = _takes_in(paths, base, warn, progress)
+    finder = TakeFinder(base)
+    found = dict(
+        decode_each(paths, finder.rate, finder.takes, warn, progress, MAX_TAKE_FILE_SECONDS)
+    )
     takes = {}
     for word, paths in folders.words.items():
-        if usable := {str(path): found[path] for path in paths if path in found}:
+        named = (named_takes(str(path), found.get(path, ())) for path in paths)
+        if usable := {name: take for own in named for name, take in own.items()}:
             takes[word] = usable
         else:
             warn(f"the word {word!r} is left out: none of its takes is usable")
@@ -62,18 +66,21 @@ def read_unlabelled(
     folder: Path, model: Model, warn: Callable[[str], None], progress: Progress | None = None
 ) -> dict[Path, Floats]:
     """Return the word in each recording under a folder, as Euclidean DTW compares them."""
-    takes = _takes_in(audio_files(folder), model, warn, progress)
+    finder, paths = TakeFinder(model), audio_files(folder)
+    takes = dict(
+        decode_each(paths, finder.rate, finder.take, warn, progress, MAX_TAKE_FILE_SECONDS)
+    )
     features = family_of(model).features
     if len(takes) < 2:
         raise OptionError(f"{folder} needs at least two recordings of words, and has {len(takes)}")
     return {path: features(take.vectors) for path, take in takes.items()}
 
 
-def _takes_in(
-    paths: Sequence[Path], model: Model, warn: Callable[[str], None], progress: Progress | None
-) -> dict[Path, Take]:
-    finder = TakeFinder(model)
-    return dict(decode_each(paths, finder.rate, finder.take, warn, progress, MAX_TAKE_FILE_SECONDS))
+def named_takes(source: str, takes: Sequence[Take]) -> dict[str, Take]:
+    """Name the takes of one recording, for warnings."""
+    if len(takes) == 1:
+        return {source: takes[0]}
+    return {f"{source} at {take.start:.1f} s": take for take in takes}
 
 
 def read_counter_examples(

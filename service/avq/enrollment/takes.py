@@ -8,7 +8,7 @@ import numpy as np
 
 from avq.arrays import Floats, Ints, Seconds
 from avq.decoding.history import blank_frames
-from avq.decoding.stretch import without_pauses
+from avq.decoding.stretch import with_margins, without_pauses
 from avq.dtw.match import align
 from avq.errors import AudioError, LimitError
 from avq.families import family_of
@@ -184,7 +184,7 @@ class TakeFinder:
         if self._family.learned:
             times = without_pauses(frames, start, end, self.space)
         # The silence after the samples wraps round to stand for that before them.
-        own = frames.take(_with_margins(times, self.margin), 0, mode="wrap")
+        own = frames.take(with_margins(times, self.margin), 0, mode="wrap")
         levels = _levels(samples, times) if self._keeps_levels else None
         return Take(
             own, self.margin, levels, *np.multiply([start, end], self.space.frame_seconds).tolist()
@@ -193,10 +193,6 @@ class TakeFinder:
 
 def _energy(sound: Floats) -> float:
     return float(np.square(sound).sum())
-
-
-def _with_margins(times: Ints, margin: int) -> Ints:
-    return np.r_[times[0] - margin : times[0], times, times[-1] + 1 : times[-1] + 1 + margin]
 
 
 def _levels(samples: Floats, times: Ints) -> Levels:
@@ -210,7 +206,7 @@ def _levels(samples: Floats, times: Ints) -> Levels:
     cut, there = np.zeros(end - start, np.float32), samples[max(start, 0) : end]
     cut[max(-start, 0) :][: len(there)] = there
     powers = band_powers(cut, front_end)[overlap:].reshape(-1, 2, front_end.bands)
-    rows = _with_margins(times, LEVEL_MARGIN // 2)
+    rows = with_margins(times, LEVEL_MARGIN // 2)
     return to_levels(powers[rows - rows[0]].reshape(-1, front_end.bands))
 
 

@@ -39,6 +39,15 @@ def typed_word(model: Model, text: str, phonemes: Sequence[str] | None = None) -
     return replace(_retyped(old, typed), second_look=second)
 
 
+def guess_warnings(text: str) -> list[str]:
+    """Say so if the dictionary lacks a word of a typed text."""
+    variants, guessed = pronounce(text)
+    warning = (
+        f"guessed that {text!r} sounds like {' '.join(variants[0])}: if not, give its phonemes"
+    )
+    return [warning] * guessed
+
+
 def typed_forms(model: Model, name: str, variants: Sequence[Sounds]) -> WordModel:
     """Return a word that is only typed, with its second look if the model has one."""
     assert model.spelling

@@ -7,9 +7,8 @@ from typing import Any
 import numpy as np
 
 from avq.arrays import Floats, Ints, Seconds
-from avq.audio.files import AudioFile, read_audio
+from avq.audio.files import read_audio
 from avq.dtw.match import align
-from avq.errors import LimitError
 from avq.features.bands import band_powers
 from avq.features.encoder import SPEECH, VECTOR
 from avq.model.words import WordModel
@@ -61,10 +60,7 @@ def diagnose(
     """Hear a file, and align `word` with it: by default the best candidate."""
     model = recognizer.model
     rate = model.encoder.front_end.rate
-    with AudioFile(path) as file:
-        if file.seconds > MAX_SECONDS:
-            raise LimitError(f"{path} is over {MAX_SECONDS} s long: cut out the part to inspect")
-    samples = read_audio(path, rate)
+    samples = read_audio(path, rate, max_seconds=MAX_SECONDS)
     options |= {"rejections": True, "phonemes": len(model.codebook.labels) > 1}
     events = recognizer.recognize(samples, rate, **options)
     runs = list(phoneme_runs(events))

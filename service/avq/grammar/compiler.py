@@ -148,7 +148,8 @@ class _Compiler:
                     arcs = list_arcs(symbol).copy()
                     if (arc_count := arc_count + len(arcs)) + len(own) > MAX_ARCS:
                         raise LimitError(
-                            f"its graph would have over {MAX_ARCS:,} arcs: use its long lists in fewer sentences"
+                            f"its graph would have over {MAX_ARCS:,} arcs:"
+                            " use its long lists in fewer sentences"
                         )
                     entries[symbol, target], inner = node_count, int(arcs[-1, SOURCE]) + 1
                     arcs[:, SOURCE] += node_count
@@ -205,7 +206,7 @@ class _Compiler:
             self._automata.spend(1024 * is_guess)
             if len(guessed) > MAX_GUESSES:
                 raise LimitError(
-                    f"over {MAX_GUESSES} of its words are not in the dictionary: give pronunciations"
+                    f"the dictionary lacks over {MAX_GUESSES} of its words: give pronunciations"
                 )
         return found, tuple(guessed)
 

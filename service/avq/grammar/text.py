@@ -75,7 +75,7 @@ def number_words(number: float, language: str) -> list[Words]:
         return [*dict.fromkeys(_split(form) for form in forms)]
     plain = _split(engine.format_number(int(whole)).text)
     ways = [plain]
-    if int(whole) > 100 and 0 < (rest := int(whole) % 100):
+    if int(whole) > 100 and (rest := int(whole) % 100) > 0:
         tail = len(_split(engine.format_number(rest).text))
         ways.append((*plain[:-tail], "and", *plain[-tail:]))
     ways += [("a", *way[1:]) for way in ways if way[0] == "one" and len(way) > 1]
@@ -121,7 +121,8 @@ def pronounce(text: str) -> Pronunciation:
         for place, part in enumerate(parts):
             for rank, other in enumerate(part.variants[1:], 1):
                 weak = (
-                    set(other) ^ set(usual[place]) <= _WEAK_VOWELS or words[place] in _SMALL_WORDS
+                    _WEAK_VOWELS.issuperset(set(other) ^ set(usual[place]))
+                    or words[place] in _SMALL_WORDS
                 )
                 variants.append(
                     ((weak, rank), sum([*usual[:place], other, *usual[place + 1 :]], ()))

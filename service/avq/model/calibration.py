@@ -218,7 +218,9 @@ FORMAT_1_CALIBRATION = Calibration(
         sharpness=30.0, left_out_cost=0.5, clear_speech=3.0, clarity_weight=0.0,
         usual_clarity=7.4, max_clarity=9.5,
     ),
-    Fitting(sound=0.1, recorded_dip=0.21, typed_dip=0.14, short_dip=0.1, left_out_dip=0.16, credit=0.4),
+    Fitting(
+        sound=0.1, recorded_dip=0.21, typed_dip=0.14, short_dip=0.1, left_out_dip=0.16, credit=0.4,
+    ),
     Endpointing(speech=0.5, pause=0.2, margin=0.1, min_speech=0.06),
     Penalties(
         after_talk=8.0, talk=0.24, talk_fade=1.0, near_miss=-2.0, faint=0.6, sure_speech=5.0,
@@ -230,9 +232,9 @@ FORMAT_1_CALIBRATION = Calibration(
     ),
     Searching(hold=0.09, skip=0.03, word=0.4, beam=5.0, reach=1.5, prefix_slack=0.12),
     Sentences(
-        typed=0.42, recorded=0.42, pace=0.55, like_word=0.58, same_word=0.85, beam=9.0, hopeless=0.0, lattice=2.0,
-        sharpness=3.0, stretch=0.2, max_dip=0.28, recorded_dip=0.12, typed_mean=0.58,
-        typed_rise=0.11, recorded_mean=0.48, recorded_rise=0.22,
+        typed=0.42, recorded=0.42, pace=0.55, like_word=0.58, same_word=0.85, beam=9.0,
+        hopeless=0.0, lattice=2.0, sharpness=3.0, stretch=0.2, max_dip=0.28, recorded_dip=0.12,
+        typed_mean=0.58, typed_rise=0.11, recorded_mean=0.48, recorded_rise=0.22,
     ),
     Thresholds(
         usual=0.762, usual_agreement=0.74, agreement_weight=0.27, lone_take_slack=0.03,

@@ -84,7 +84,7 @@ class Spelling:
 
     @cached_property
     def typeable(self) -> frozenset[str]:
-        return frozenset(compress(self.phonemes, self.centres.any(1))) - {SILENCE}
+        return frozenset(compress(self.phonemes, map(np.any, self.centres))) - {SILENCE}
 
     def vectors(self, contexts: Ints, places: Floats) -> Floats:
         hidden = np.maximum(self.inputs(contexts, places, len(self.phonemes)) @ self.hidden, 0)

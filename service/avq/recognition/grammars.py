@@ -40,16 +40,24 @@ class Grammars:
     def __init__(self, model: Model, typed: TypedFrames | None, reviewer: Reviewer | None) -> None:
         self._model, self._typed, self._reviewer = model, typed, reviewer
         self._kept: dict[tuple[Hashable, ...], Prepared] = {}
+        self._pinned: dict[tuple[Hashable, ...], Prepared] = {}
 
     def get(self, grammar: Grammar, words: Sequence[WordModel] | None = None) -> Prepared:
         """`words` are by default the model's."""
         key = self._key(grammar, words)
+        if key in self._pinned:
+            return self._pinned[key]
         prepared = self._kept.pop(key, None) or self._prepare(grammar, words or self._model.words)
         self._keep(key, prepared)
         return prepared
 
     def has(self, grammar: Grammar, words: Sequence[WordModel] | None = None) -> bool:
-        return self._key(grammar, words) in self._kept
+        key = self._key(grammar, words)
+        return key in self._kept or key in self._pinned
+
+    def pin(self, grammar: Grammar, prepared: Prepared) -> None:
+        """The same as `put` for the model's words, but it never gives way."""
+        self._pinned[self._key(grammar, None)] = prepared
 
     def put(self, grammar: Grammar, words: Sequence[WordModel] | None, prepared: Prepared) -> None:
         """Take in one that another recogniser of this model prepared."""

@@ -17,7 +17,7 @@ from avq.families import family_of
 from avq.features.encoder import SPEECH
 from avq.features.stream import FrameEncoder
 from avq.model.model import Model
-from avq.recognition.events import Event, Word
+from avq.recognition.events import Event, Sentence, Word
 
 _EXCERPT_SAMPLES = 96_000  # 6 s at 16 kHz, and 2 s if they are really at 48 kHz.
 _PATIENCE_SECONDS = 120  # A stream that is mostly quiet is judged on what it has had by then.
@@ -52,7 +52,9 @@ class Excerpt:
         self._seconds = 0.0
 
     def add(self, samples: Floats, events: Iterable[Event]) -> None:
-        if any(isinstance(event, Word) and event.confidence >= _SURE for event in events):
+        if any(
+            isinstance(event, Word | Sentence) and event.confidence >= _SURE for event in events
+        ):
             self.take()
         if not self.collecting:
             return

@@ -1,8 +1,8 @@
 """What a stream can ask for."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import Literal, TypeAlias, get_args
+from dataclasses import dataclass, fields
+from typing import Any, Literal, TypeAlias, get_args
 
 from avq.arrays import Seconds
 from avq.errors import LimitError, OptionError
@@ -54,6 +54,9 @@ class Options:
         if isinstance(self.words, str) or (self.words is not None and not self.words):
             raise OptionError("words must list at least one word; leave it out to hear them all")
         check_word_count(len(self.words or ()))
+
+    def as_keywords(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
 
 
 def check_word_count(count: int) -> None:

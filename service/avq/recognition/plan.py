@@ -52,7 +52,8 @@ def make_plan(shared: Shared, adapter: "Adapter | None", options: Options) -> Pl
     wanted = known_words(options.words, vocabulary.names) if options.words else None
     contest = None
     if options.exclusive:
-        if not (contest := wanted or (adapter and set(adapter.own_words))):
+        contest = wanted or set(adapter.own_words if adapter else ())
+        if not contest:
             raise OptionError("exclusive needs words, or a profile that has words of its own")
     rescore = adapter.templates.rescore if adapter else None
     matcher = Matcher(vocabulary, typed, reviewer, options.sensitivity, contest, rescore)

@@ -86,6 +86,8 @@ class Recognizer:
             return
         self.recognize(burst, 8000, mode="spot")
         frames = self.frame_encoder.encode(np.zeros(16_000, np.float32))
+        if self._shared.typed:
+            self._shared.typed.best_fits(frames)
         if self._reviewer:
             self._reviewer.warm_up(frames)
         if self.model.words:

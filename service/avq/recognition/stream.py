@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from avq.arrays import Floats, Seconds
 from avq.audio.samples import Mixer
+from avq.audio.scale import Scaler
 from avq.errors import OptionError
 from avq.families import Listener
 from avq.features.stream import Block, FrameEncoder
@@ -28,7 +29,7 @@ def step(
 ) -> list[list[Event]]:
     """Resample each stream's chunk, encode them all at once, decode each, and report."""
     slots = [stream._open_slot() for stream in streams]
-    samples = [s._reporter.clock.feed(chunk) for s, chunk in zip(streams, chunks, strict=True)]
+    samples = [s._prepared(chunk) for s, chunk in zip(streams, chunks, strict=True)]
     return [*map(Stream._hear, streams, encoder.step(slots, samples))]
 
 
@@ -39,7 +40,7 @@ class Stream:
         self, encoder: FrameEncoder, decoder: Listener, reporter: Reporter, plan: Planner
     ) -> None:
         self._encoder, self._decoder, self._reporter, self._plan = encoder, decoder, reporter, plan
-        self._mixer = Mixer()
+        self._mixer, self._scaler = Mixer(), Scaler()
         self._slot: int | None = encoder.open()
 
     @property
@@ -67,7 +68,7 @@ class Stream:
         if len(samples) > (size := _SLICE_SECONDS * clock.rate):
             slices = (samples[start : start + size] for start in range(0, len(samples), size))
             return [event for part in slices for event in self.feed(part)]
-        return self._hear(*self._encoder.step((slot,), (clock.feed(samples),)))
+        return self._hear(*self._encoder.step((slot,), (self._prepared(samples),)))
 
     def finish(self) -> list[Event]:
         """End the stream, which counts as a pause, and return its last events."""
@@ -86,9 +87,9 @@ class Stream:
     def configure(self, **changes: Any) -> None:
         """Change some options, and start a new turn. They hold for all that is still undecided."""
         self._open_slot()
-        if "adapt" in changes and changes["adapt"] != self.options.adapt:
+        if (options := replace(self.options, **changes)).adapt != self.options.adapt:
             raise OptionError("a stream cannot start or stop adapting: open a new one")
-        plan = self._plan(replace(self.options, **changes))
+        plan = self._plan(options)
         self._reporter.take_up(plan)
         self._decoder.change(plan.task)
 
@@ -114,6 +115,9 @@ class Stream:
 
     def __del__(self) -> None:
         self.close()
+
+    def _prepared(self, samples: Floats) -> Floats:
+        return self._reporter.clock.feed(self._scaler.scale(samples))
 
     def _hear(self, block: Block) -> list[Event]:
         return self._reporter.report(block, self._decoder.decode(block))

@@ -22,49 +22,64 @@ _runtime_version.ValidateProtobufRuntimeVersion(
 _sym_db = _symbol_database.Default()
 
 
+from google.protobuf import struct_pb2 as google_dot_protobuf_dot_struct__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1e\x61vq_client/v1/recognizer.proto\x12\x06\x61vq.v1\"\x80\x01\n\x10RecognizeRequest\x12&\n\x06\x63onfig\x18\x01 \x01(\x0b\x32\x14.avq.v1.StreamConfigH\x00\x12\x0f\n\x05\x61udio\x18\x02 \x01(\x0cH\x00\x12(\n\ncorrection\x18\x03 \x01(\x0b\x32\x12.avq.v1.CorrectionH\x00\x42\t\n\x07request\"\x8c\x01\n\x0cStreamConfig\x12\"\n\x08\x65ncoding\x18\x01 \x01(\x0e\x32\x10.avq.v1.Encoding\x12\x13\n\x0bsample_rate\x18\x02 \x01(\r\x12\x10\n\x08\x63hannels\x18\x03 \x01(\r\x12 \n\x07options\x18\x04 \x01(\x0b\x32\x0f.avq.v1.Options\x12\x0f\n\x07\x63hannel\x18\x05 \x01(\r\"\xb9\x01\n\x07Options\x12\x1a\n\x04mode\x18\x01 \x01(\x0e\x32\x0c.avq.v1.Mode\x12\r\n\x05words\x18\x02 \x03(\t\x12\x18\n\x0bsensitivity\x18\x03 \x01(\x01H\x00\x88\x01\x01\x12\x10\n\x08phonemes\x18\x04 \x01(\x08\x12\x12\n\nrejections\x18\x05 \x01(\x08\x12\x13\n\x0bsingle_word\x18\x06 \x01(\x08\x12\r\n\x05\x61\x64\x61pt\x18\x07 \x01(\x08\x12\x0f\n\x07profile\x18\x08 \x01(\tB\x0e\n\x0c_sensitivity\")\n\nCorrection\x12\r\n\x05start\x18\x01 \x01(\x01\x12\x0c\n\x04word\x18\x02 \x01(\t\"1\n\x11RecognizeResponse\x12\x1c\n\x05\x65vent\x18\x01 \x01(\x0b\x32\r.avq.v1.Event\"\xb1\x01\n\x05\x45vent\x12\x1c\n\x04word\x18\x01 \x01(\x0b\x32\x0c.avq.v1.WordH\x00\x12&\n\trejection\x18\x02 \x01(\x0b\x32\x11.avq.v1.RejectionH\x00\x12)\n\x08phonemes\x18\x03 \x01(\x0b\x32\x15.avq.v1.PhonemeFramesH\x00\x12/\n\x0e\x66ormat_warning\x18\x04 \x01(\x0b\x32\x15.avq.v1.FormatWarningH\x00\x42\x06\n\x04kind\" \n\rFormatWarning\x12\x0f\n\x07message\x18\x01 \x01(\t\"\x81\x01\n\x04Word\x12\x0c\n\x04word\x18\x01 \x01(\t\x12\r\n\x05start\x18\x02 \x01(\x01\x12\x0b\n\x03\x65nd\x18\x03 \x01(\x01\x12\x12\n\nconfidence\x18\x04 \x01(\x01\x12\'\n\x0c\x61lternatives\x18\x05 \x03(\x0b\x32\x11.avq.v1.Candidate\x12\x12\n\ndecided_at\x18\x06 \x01(\x01\"N\n\tRejection\x12\r\n\x05start\x18\x01 \x01(\x01\x12\x0b\n\x03\x65nd\x18\x02 \x01(\x01\x12%\n\ncandidates\x18\x03 \x03(\x0b\x32\x11.avq.v1.Candidate\"-\n\tCandidate\x12\x0c\n\x04word\x18\x01 \x01(\t\x12\x12\n\nconfidence\x18\x02 \x01(\x01\"G\n\rPhonemeFrames\x12\r\n\x05start\x18\x01 \x01(\x01\x12\x15\n\rframe_seconds\x18\x02 \x01(\x01\x12\x10\n\x08phonemes\x18\x03 \x03(\t\"X\n\x14RecognizeFileRequest\x12\r\n\x05\x61udio\x18\x01 \x01(\x0c\x12 \n\x07options\x18\x02 \x01(\x0b\x32\x0f.avq.v1.Options\x12\x0f\n\x07\x63hannel\x18\x03 \x01(\r\"G\n\x15RecognizeFileResponse\x12\x1d\n\x06\x65vents\x18\x01 \x03(\x0b\x32\r.avq.v1.Event\x12\x0f\n\x07seconds\x18\x02 \x01(\x01\"\"\n\x0fGetModelRequest\x12\x0f\n\x07profile\x18\x01 \x01(\t\"w\n\x10GetModelResponse\x12\x12\n\nvocabulary\x18\x01 \x03(\t\x12\x10\n\x08phonemes\x18\x02 \x03(\t\x12\x10\n\x08identity\x18\x03 \x01(\t\x12\x16\n\x0eserver_version\x18\x04 \x01(\t\x12\x13\n\x0bsecond_look\x18\x05 \x01(\x08*s\n\x08\x45ncoding\x12\x18\n\x14\x45NCODING_UNSPECIFIED\x10\x00\x12\x12\n\x0e\x45NCODING_S16LE\x10\x01\x12\x12\n\x0e\x45NCODING_F32LE\x10\x02\x12\x12\n\x0e\x45NCODING_MULAW\x10\x03\x12\x11\n\rENCODING_ALAW\x10\x04*>\n\x04Mode\x12\x14\n\x10MODE_UNSPECIFIED\x10\x00\x12\x11\n\rMODE_ISOLATED\x10\x01\x12\r\n\tMODE_SPOT\x10\x02\x32\xdf\x01\n\nRecognizer\x12\x44\n\tRecognize\x12\x18.avq.v1.RecognizeRequest\x1a\x19.avq.v1.RecognizeResponse(\x01\x30\x01\x12L\n\rRecognizeFile\x12\x1c.avq.v1.RecognizeFileRequest\x1a\x1d.avq.v1.RecognizeFileResponse\x12=\n\x08GetModel\x12\x17.avq.v1.GetModelRequest\x1a\x18.avq.v1.GetModelResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1e\x61vq_client/v1/recognizer.proto\x12\x06\x61vq.v1\x1a\x1cgoogle/protobuf/struct.proto\"\xa4\x01\n\x10RecognizeRequest\x12&\n\x06\x63onfig\x18\x01 \x01(\x0b\x32\x14.avq.v1.StreamConfigH\x00\x12\x0f\n\x05\x61udio\x18\x02 \x01(\x0cH\x00\x12(\n\ncorrection\x18\x03 \x01(\x0b\x32\x12.avq.v1.CorrectionH\x00\x12\"\n\x07options\x18\x04 \x01(\x0b\x32\x0f.avq.v1.OptionsH\x00\x42\t\n\x07request\"\x8c\x01\n\x0cStreamConfig\x12\"\n\x08\x65ncoding\x18\x01 \x01(\x0e\x32\x10.avq.v1.Encoding\x12\x13\n\x0bsample_rate\x18\x02 \x01(\r\x12\x10\n\x08\x63hannels\x18\x03 \x01(\r\x12 \n\x07options\x18\x04 \x01(\x0b\x32\x0f.avq.v1.Options\x12\x0f\n\x07\x63hannel\x18\x05 \x01(\r\"\x8b\x04\n\x07Options\x12\x1a\n\x04mode\x18\x01 \x01(\x0e\x32\x0c.avq.v1.Mode\x12\r\n\x05words\x18\x02 \x03(\t\x12\x18\n\x0bsensitivity\x18\x03 \x01(\x01H\x01\x88\x01\x01\x12\x10\n\x08phonemes\x18\x04 \x01(\x08\x12\x12\n\nrejections\x18\x05 \x01(\x08\x12\x13\n\x0bsingle_word\x18\x06 \x01(\x08\x12\r\n\x05\x61\x64\x61pt\x18\x07 \x01(\x08\x12\x0f\n\x07profile\x18\x08 \x01(\t\x12\x11\n\texclusive\x18\t \x01(\x08\x12\x11\n\x07grammar\x18\n \x01(\tH\x00\x12\x16\n\x0cgrammar_name\x18\x0b \x01(\tH\x00\x12\x10\n\x08partials\x18\x0c \x01(\x08\x12\x0c\n\x04wake\x18\r \x01(\t\x12\x18\n\x0bwake_window\x18\x0e \x01(\x01H\x02\x88\x01\x01\x12\x1d\n\x10wake_sensitivity\x18\x0f \x01(\x01H\x03\x88\x01\x01\x12\x15\n\rspeech_events\x18\x10 \x01(\x08\x12\x1d\n\x10no_input_timeout\x18\x11 \x01(\x01H\x04\x88\x01\x01\x12\"\n\x15\x65nd_of_speech_timeout\x18\x12 \x01(\x01H\x05\x88\x01\x01\x42\x0b\n\tsentencesB\x0e\n\x0c_sensitivityB\x0e\n\x0c_wake_windowB\x13\n\x11_wake_sensitivityB\x13\n\x11_no_input_timeoutB\x18\n\x16_end_of_speech_timeout\")\n\nCorrection\x12\r\n\x05start\x18\x01 \x01(\x01\x12\x0c\n\x04word\x18\x02 \x01(\t\"1\n\x11RecognizeResponse\x12\x1c\n\x05\x65vent\x18\x01 \x01(\x0b\x32\r.avq.v1.Event\"\xfd\x02\n\x05\x45vent\x12\x1c\n\x04word\x18\x01 \x01(\x0b\x32\x0c.avq.v1.WordH\x00\x12&\n\trejection\x18\x02 \x01(\x0b\x32\x11.avq.v1.RejectionH\x00\x12)\n\x08phonemes\x18\x03 \x01(\x0b\x32\x15.avq.v1.PhonemeFramesH\x00\x12/\n\x0e\x66ormat_warning\x18\x04 \x01(\x0b\x32\x15.avq.v1.FormatWarningH\x00\x12$\n\x08sentence\x18\x05 \x01(\x0b\x32\x10.avq.v1.SentenceH\x00\x12\"\n\x07partial\x18\x06 \x01(\x0b\x32\x0f.avq.v1.PartialH\x00\x12/\n\x0espeech_started\x18\x07 \x01(\x0b\x32\x15.avq.v1.SpeechStartedH\x00\x12+\n\x0cspeech_ended\x18\x08 \x01(\x0b\x32\x13.avq.v1.SpeechEndedH\x00\x12\"\n\x07timeout\x18\t \x01(\x0b\x32\x0f.avq.v1.TimeoutH\x00\x42\x06\n\x04kind\" \n\rFormatWarning\x12\x0f\n\x07message\x18\x01 \x01(\t\"\x8f\x01\n\x04Word\x12\x0c\n\x04word\x18\x01 \x01(\t\x12\r\n\x05start\x18\x02 \x01(\x01\x12\x0b\n\x03\x65nd\x18\x03 \x01(\x01\x12\x12\n\nconfidence\x18\x04 \x01(\x01\x12\'\n\x0c\x61lternatives\x18\x05 \x03(\x0b\x32\x11.avq.v1.Candidate\x12\x12\n\ndecided_at\x18\x06 \x01(\x01\x12\x0c\n\x04wake\x18\x07 \x01(\x08\"\xe4\x01\n\x08Sentence\x12\x0e\n\x06intent\x18\x01 \x01(\t\x12&\n\x05slots\x18\x02 \x01(\x0b\x32\x17.google.protobuf.Struct\x12\x0c\n\x04text\x18\x03 \x01(\t\x12\r\n\x05start\x18\x04 \x01(\x01\x12\x0b\n\x03\x65nd\x18\x05 \x01(\x01\x12\x12\n\nconfidence\x18\x06 \x01(\x01\x12#\n\x05words\x18\x07 \x03(\x0b\x32\x14.avq.v1.SentenceWord\x12)\n\x0c\x61lternatives\x18\x08 \x03(\x0b\x32\x13.avq.v1.Alternative\x12\x12\n\ndecided_at\x18\t \x01(\x01\"L\n\x0cSentenceWord\x12\x0c\n\x04word\x18\x01 \x01(\t\x12\r\n\x05start\x18\x02 \x01(\x01\x12\x0b\n\x03\x65nd\x18\x03 \x01(\x01\x12\x12\n\nconfidence\x18\x04 \x01(\x01\"g\n\x0b\x41lternative\x12\x0e\n\x06intent\x18\x01 \x01(\t\x12&\n\x05slots\x18\x02 \x01(\x0b\x32\x17.google.protobuf.Struct\x12\x0c\n\x04text\x18\x03 \x01(\t\x12\x12\n\nconfidence\x18\x04 \x01(\x01\"3\n\x07Partial\x12\x0c\n\x04text\x18\x01 \x01(\t\x12\r\n\x05start\x18\x02 \x01(\x01\x12\x0b\n\x03\x65nd\x18\x03 \x01(\x01\"\x1d\n\rSpeechStarted\x12\x0c\n\x04time\x18\x01 \x01(\x01\"\x1b\n\x0bSpeechEnded\x12\x0c\n\x04time\x18\x01 \x01(\x01\"\'\n\x07Timeout\x12\x0c\n\x04time\x18\x01 \x01(\x01\x12\x0e\n\x06reason\x18\x02 \x01(\t\"N\n\tRejection\x12\r\n\x05start\x18\x01 \x01(\x01\x12\x0b\n\x03\x65nd\x18\x02 \x01(\x01\x12%\n\ncandidates\x18\x03 \x03(\x0b\x32\x11.avq.v1.Candidate\"-\n\tCandidate\x12\x0c\n\x04word\x18\x01 \x01(\t\x12\x12\n\nconfidence\x18\x02 \x01(\x01\"G\n\rPhonemeFrames\x12\r\n\x05start\x18\x01 \x01(\x01\x12\x15\n\rframe_seconds\x18\x02 \x01(\x01\x12\x10\n\x08phonemes\x18\x03 \x03(\t\"X\n\x14RecognizeFileRequest\x12\r\n\x05\x61udio\x18\x01 \x01(\x0c\x12 \n\x07options\x18\x02 \x01(\x0b\x32\x0f.avq.v1.Options\x12\x0f\n\x07\x63hannel\x18\x03 \x01(\r\"G\n\x15RecognizeFileResponse\x12\x1d\n\x06\x65vents\x18\x01 \x03(\x0b\x32\r.avq.v1.Event\x12\x0f\n\x07seconds\x18\x02 \x01(\x01\"\"\n\x0fGetModelRequest\x12\x0f\n\x07profile\x18\x01 \x01(\t\"\x89\x01\n\x10GetModelResponse\x12\x12\n\nvocabulary\x18\x01 \x03(\t\x12\x10\n\x08phonemes\x18\x02 \x03(\t\x12\x10\n\x08identity\x18\x03 \x01(\t\x12\x16\n\x0eserver_version\x18\x04 \x01(\t\x12\x13\n\x0bsecond_look\x18\x05 \x01(\x08\x12\x10\n\x08grammars\x18\x06 \x03(\t*s\n\x08\x45ncoding\x12\x18\n\x14\x45NCODING_UNSPECIFIED\x10\x00\x12\x12\n\x0e\x45NCODING_S16LE\x10\x01\x12\x12\n\x0e\x45NCODING_F32LE\x10\x02\x12\x12\n\x0e\x45NCODING_MULAW\x10\x03\x12\x11\n\rENCODING_ALAW\x10\x04*>\n\x04Mode\x12\x14\n\x10MODE_UNSPECIFIED\x10\x00\x12\x11\n\rMODE_ISOLATED\x10\x01\x12\r\n\tMODE_SPOT\x10\x02\x32\xdf\x01\n\nRecognizer\x12\x44\n\tRecognize\x12\x18.avq.v1.RecognizeRequest\x1a\x19.avq.v1.RecognizeResponse(\x01\x30\x01\x12L\n\rRecognizeFile\x12\x1c.avq.v1.RecognizeFileRequest\x1a\x1d.avq.v1.RecognizeFileResponse\x12=\n\x08GetModel\x12\x17.avq.v1.GetModelRequest\x1a\x18.avq.v1.GetModelResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'avq_client.v1.recognizer_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_ENCODING']._serialized_start=1464
-  _globals['_ENCODING']._serialized_end=1579
-  _globals['_MODE']._serialized_start=1581
-  _globals['_MODE']._serialized_end=1643
-  _globals['_RECOGNIZEREQUEST']._serialized_start=43
-  _globals['_RECOGNIZEREQUEST']._serialized_end=171
-  _globals['_STREAMCONFIG']._serialized_start=174
-  _globals['_STREAMCONFIG']._serialized_end=314
-  _globals['_OPTIONS']._serialized_start=317
-  _globals['_OPTIONS']._serialized_end=502
-  _globals['_CORRECTION']._serialized_start=504
-  _globals['_CORRECTION']._serialized_end=545
-  _globals['_RECOGNIZERESPONSE']._serialized_start=547
-  _globals['_RECOGNIZERESPONSE']._serialized_end=596
-  _globals['_EVENT']._serialized_start=599
-  _globals['_EVENT']._serialized_end=776
-  _globals['_FORMATWARNING']._serialized_start=778
-  _globals['_FORMATWARNING']._serialized_end=810
-  _globals['_WORD']._serialized_start=813
-  _globals['_WORD']._serialized_end=942
-  _globals['_REJECTION']._serialized_start=944
-  _globals['_REJECTION']._serialized_end=1022
-  _globals['_CANDIDATE']._serialized_start=1024
-  _globals['_CANDIDATE']._serialized_end=1069
-  _globals['_PHONEMEFRAMES']._serialized_start=1071
-  _globals['_PHONEMEFRAMES']._serialized_end=1142
-  _globals['_RECOGNIZEFILEREQUEST']._serialized_start=1144
-  _globals['_RECOGNIZEFILEREQUEST']._serialized_end=1232
-  _globals['_RECOGNIZEFILERESPONSE']._serialized_start=1234
-  _globals['_RECOGNIZEFILERESPONSE']._serialized_end=1305
-  _globals['_GETMODELREQUEST']._serialized_start=1307
-  _globals['_GETMODELREQUEST']._serialized_end=1341
-  _globals['_GETMODELRESPONSE']._serialized_start=1343
-  _globals['_GETMODELRESPONSE']._serialized_end=1462
-  _globals['_RECOGNIZER']._serialized_start=1646
-  _globals['_RECOGNIZER']._serialized_end=1869
+  _globals['_ENCODING']._serialized_start=2673
+  _globals['_ENCODING']._serialized_end=2788
+  _globals['_MODE']._serialized_start=2790
+  _globals['_MODE']._serialized_end=2852
+  _globals['_RECOGNIZEREQUEST']._serialized_start=73
+  _globals['_RECOGNIZEREQUEST']._serialized_end=237
+  _globals['_STREAMCONFIG']._serialized_start=240
+  _globals['_STREAMCONFIG']._serialized_end=380
+  _globals['_OPTIONS']._serialized_start=383
+  _globals['_OPTIONS']._serialized_end=906
+  _globals['_CORRECTION']._serialized_start=908
+  _globals['_CORRECTION']._serialized_end=949
+  _globals['_RECOGNIZERESPONSE']._serialized_start=951
+  _globals['_RECOGNIZERESPONSE']._serialized_end=1000
+  _globals['_EVENT']._serialized_start=1003
+  _globals['_EVENT']._serialized_end=1384
+  _globals['_FORMATWARNING']._serialized_start=1386
+  _globals['_FORMATWARNING']._serialized_end=1418
+  _globals['_WORD']._serialized_start=1421
+  _globals['_WORD']._serialized_end=1564
+  _globals['_SENTENCE']._serialized_start=1567
+  _globals['_SENTENCE']._serialized_end=1795
+  _globals['_SENTENCEWORD']._serialized_start=1797
+  _globals['_SENTENCEWORD']._serialized_end=1873
+  _globals['_ALTERNATIVE']._serialized_start=1875
+  _globals['_ALTERNATIVE']._serialized_end=1978
+  _globals['_PARTIAL']._serialized_start=1980
+  _globals['_PARTIAL']._serialized_end=2031
+  _globals['_SPEECHSTARTED']._serialized_start=2033
+  _globals['_SPEECHSTARTED']._serialized_end=2062
+  _globals['_SPEECHENDED']._serialized_start=2064
+  _globals['_SPEECHENDED']._serialized_end=2091
+  _globals['_TIMEOUT']._serialized_start=2093
+  _globals['_TIMEOUT']._serialized_end=2132
+  _globals['_REJECTION']._serialized_start=2134
+  _globals['_REJECTION']._serialized_end=2212
+  _globals['_CANDIDATE']._serialized_start=2214
+  _globals['_CANDIDATE']._serialized_end=2259
+  _globals['_PHONEMEFRAMES']._serialized_start=2261
+  _globals['_PHONEMEFRAMES']._serialized_end=2332
+  _globals['_RECOGNIZEFILEREQUEST']._serialized_start=2334
+  _globals['_RECOGNIZEFILEREQUEST']._serialized_end=2422
+  _globals['_RECOGNIZEFILERESPONSE']._serialized_start=2424
+  _globals['_RECOGNIZEFILERESPONSE']._serialized_end=2495
+  _globals['_GETMODELREQUEST']._serialized_start=2497
+  _globals['_GETMODELREQUEST']._serialized_end=2531
+  _globals['_GETMODELRESPONSE']._serialized_start=2534
+  _globals['_GETMODELRESPONSE']._serialized_end=2671
+  _globals['_RECOGNIZER']._serialized_start=2855
+  _globals['_RECOGNIZER']._serialized_end=3078
 # @@protoc_insertion_point(module_scope)

@@ -9,6 +9,7 @@ import google.protobuf.descriptor
 import google.protobuf.internal.containers
 import google.protobuf.internal.enum_type_wrapper
 import google.protobuf.message
+import google.protobuf.struct_pb2
 import sys
 import typing
 
@@ -60,9 +61,11 @@ class _ModeEnumTypeWrapper(google.protobuf.internal.enum_type_wrapper._EnumTypeW
     MODE_UNSPECIFIED: _Mode.ValueType  # 0
     """The same as MODE_ISOLATED."""
     MODE_ISOLATED: _Mode.ValueType  # 1
-    """Alone between pauses of about 200 ms. The edges of a stream count as pauses."""
+    """Alone or in a run of commands, with nothing as loud around it. The edges of a stream count
+    as pauses.
+    """
     MODE_SPOT: _Mode.ValueType  # 2
-    """Anywhere, also inside running speech, as for a wake word."""
+    """Anywhere, also inside running speech."""
 
 class Mode(_Mode, metaclass=_ModeEnumTypeWrapper):
     """Where a word may stand."""
@@ -70,9 +73,11 @@ class Mode(_Mode, metaclass=_ModeEnumTypeWrapper):
 MODE_UNSPECIFIED: Mode.ValueType  # 0
 """The same as MODE_ISOLATED."""
 MODE_ISOLATED: Mode.ValueType  # 1
-"""Alone between pauses of about 200 ms. The edges of a stream count as pauses."""
+"""Alone or in a run of commands, with nothing as loud around it. The edges of a stream count
+as pauses.
+"""
 MODE_SPOT: Mode.ValueType  # 2
-"""Anywhere, also inside running speech, as for a wake word."""
+"""Anywhere, also inside running speech."""
 Global___Mode: typing_extensions.TypeAlias = Mode
 
 @typing.final
@@ -84,6 +89,7 @@ class RecognizeRequest(google.protobuf.message.Message):
     CONFIG_FIELD_NUMBER: builtins.int
     AUDIO_FIELD_NUMBER: builtins.int
     CORRECTION_FIELD_NUMBER: builtins.int
+    OPTIONS_FIELD_NUMBER: builtins.int
     audio: builtins.bytes
     """Raw interleaved samples with no file header, cut anywhere, even inside a sample.
     20 to 100 ms a message suits live audio.
@@ -96,16 +102,23 @@ class RecognizeRequest(google.protobuf.message.Message):
     def correction(self) -> Global___Correction:
         """What an earlier utterance of this stream really was. Needs `Options.adapt`."""
 
+    @property
+    def options(self) -> Global___Options:
+        """Starts a new turn. These replace all the stream's options, also for speech that is not yet
+        decided. `adapt` and `profile` must be the same as before.
+        """
+
     def __init__(
         self,
         *,
         config: Global___StreamConfig | None = ...,
         audio: builtins.bytes = ...,
         correction: Global___Correction | None = ...,
+        options: Global___Options | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["audio", b"audio", "config", b"config", "correction", b"correction", "request", b"request"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["audio", b"audio", "config", b"config", "correction", b"correction", "request", b"request"]) -> None: ...
-    def WhichOneof(self, oneof_group: typing.Literal["request", b"request"]) -> typing.Literal["config", "audio", "correction"] | None: ...
+    def HasField(self, field_name: typing.Literal["audio", b"audio", "config", b"config", "correction", b"correction", "options", b"options", "request", b"request"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["audio", b"audio", "config", b"config", "correction", b"correction", "options", b"options", "request", b"request"]) -> None: ...
+    def WhichOneof(self, oneof_group: typing.Literal["request", b"request"]) -> typing.Literal["config", "audio", "correction", "options"] | None: ...
 
 Global___RecognizeRequest: typing_extensions.TypeAlias = RecognizeRequest
 
@@ -162,6 +175,16 @@ class Options(google.protobuf.message.Message):
     SINGLE_WORD_FIELD_NUMBER: builtins.int
     ADAPT_FIELD_NUMBER: builtins.int
     PROFILE_FIELD_NUMBER: builtins.int
+    EXCLUSIVE_FIELD_NUMBER: builtins.int
+    GRAMMAR_FIELD_NUMBER: builtins.int
+    GRAMMAR_NAME_FIELD_NUMBER: builtins.int
+    PARTIALS_FIELD_NUMBER: builtins.int
+    WAKE_FIELD_NUMBER: builtins.int
+    WAKE_WINDOW_FIELD_NUMBER: builtins.int
+    WAKE_SENSITIVITY_FIELD_NUMBER: builtins.int
+    SPEECH_EVENTS_FIELD_NUMBER: builtins.int
+    NO_INPUT_TIMEOUT_FIELD_NUMBER: builtins.int
+    END_OF_SPEECH_TIMEOUT_FIELD_NUMBER: builtins.int
     mode: Global___Mode.ValueType
     """Where a word may stand."""
     sensitivity: builtins.float
@@ -171,7 +194,7 @@ class Options(google.protobuf.message.Message):
     rejections: builtins.bool
     """Also report speech that was none of the words."""
     single_word: builtins.bool
-    """End the call, with OK, after the first accepted word."""
+    """End the call, with OK, after the first command or timeout."""
     adapt: builtins.bool
     """Learn the speaker, microphone and room from this audio. Without a profile, what was learned
     ends with the call.
@@ -179,6 +202,28 @@ class Options(google.protobuf.message.Message):
     profile: builtins.str
     """Use what this profile has learned, and its own words. With `adapt`, also save to it; a name
     that is new starts a profile. Each token has profiles of its own.
+    """
+    exclusive: builtins.bool
+    """Leave all but `words` out of the contest or, with no `words`, all but the profile's own."""
+    grammar: builtins.str
+    """YAML in Home Assistant's sentence format."""
+    grammar_name: builtins.str
+    """One of `GetModelResponse.grammars`, or the empty name for none."""
+    partials: builtins.bool
+    """Also report how a sentence seems to have begun, while it is being said."""
+    wake: builtins.str
+    """A word of the vocabulary. Commands then count only if they start in a window after it."""
+    wake_window: builtins.float
+    """That window, in seconds; by default 5."""
+    wake_sensitivity: builtins.float
+    """As `sensitivity`, for the wake word alone."""
+    speech_events: builtins.bool
+    """Also report when speech starts and ends."""
+    no_input_timeout: builtins.float
+    """Report a timeout if nobody speaks in so many seconds of audio from the start of the turn."""
+    end_of_speech_timeout: builtins.float
+    """Report a timeout once speech has been followed by so many seconds without any. No command
+    waits longer than this for its next word.
     """
     @property
     def words(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
@@ -195,10 +240,31 @@ class Options(google.protobuf.message.Message):
         single_word: builtins.bool = ...,
         adapt: builtins.bool = ...,
         profile: builtins.str = ...,
+        exclusive: builtins.bool = ...,
+        grammar: builtins.str = ...,
+        grammar_name: builtins.str = ...,
+        partials: builtins.bool = ...,
+        wake: builtins.str = ...,
+        wake_window: builtins.float | None = ...,
+        wake_sensitivity: builtins.float | None = ...,
+        speech_events: builtins.bool = ...,
+        no_input_timeout: builtins.float | None = ...,
+        end_of_speech_timeout: builtins.float | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["_sensitivity", b"_sensitivity", "sensitivity", b"sensitivity"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_sensitivity", b"_sensitivity", "adapt", b"adapt", "mode", b"mode", "phonemes", b"phonemes", "profile", b"profile", "rejections", b"rejections", "sensitivity", b"sensitivity", "single_word", b"single_word", "words", b"words"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["_end_of_speech_timeout", b"_end_of_speech_timeout", "_no_input_timeout", b"_no_input_timeout", "_sensitivity", b"_sensitivity", "_wake_sensitivity", b"_wake_sensitivity", "_wake_window", b"_wake_window", "end_of_speech_timeout", b"end_of_speech_timeout", "grammar", b"grammar", "grammar_name", b"grammar_name", "no_input_timeout", b"no_input_timeout", "sensitivity", b"sensitivity", "sentences", b"sentences", "wake_sensitivity", b"wake_sensitivity", "wake_window", b"wake_window"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_end_of_speech_timeout", b"_end_of_speech_timeout", "_no_input_timeout", b"_no_input_timeout", "_sensitivity", b"_sensitivity", "_wake_sensitivity", b"_wake_sensitivity", "_wake_window", b"_wake_window", "adapt", b"adapt", "end_of_speech_timeout", b"end_of_speech_timeout", "exclusive", b"exclusive", "grammar", b"grammar", "grammar_name", b"grammar_name", "mode", b"mode", "no_input_timeout", b"no_input_timeout", "partials", b"partials", "phonemes", b"phonemes", "profile", b"profile", "rejections", b"rejections", "sensitivity", b"sensitivity", "sentences", b"sentences", "single_word", b"single_word", "speech_events", b"speech_events", "wake", b"wake", "wake_sensitivity", b"wake_sensitivity", "wake_window", b"wake_window", "words", b"words"]) -> None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_end_of_speech_timeout", b"_end_of_speech_timeout"]) -> typing.Literal["end_of_speech_timeout"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_no_input_timeout", b"_no_input_timeout"]) -> typing.Literal["no_input_timeout"] | None: ...
+    @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_sensitivity", b"_sensitivity"]) -> typing.Literal["sensitivity"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_wake_sensitivity", b"_wake_sensitivity"]) -> typing.Literal["wake_sensitivity"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_wake_window", b"_wake_window"]) -> typing.Literal["wake_window"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["sentences", b"sentences"]) -> typing.Literal["grammar", "grammar_name"] | None: ...
 
 Global___Options: typing_extensions.TypeAlias = Options
 
@@ -255,6 +321,11 @@ class Event(google.protobuf.message.Message):
     REJECTION_FIELD_NUMBER: builtins.int
     PHONEMES_FIELD_NUMBER: builtins.int
     FORMAT_WARNING_FIELD_NUMBER: builtins.int
+    SENTENCE_FIELD_NUMBER: builtins.int
+    PARTIAL_FIELD_NUMBER: builtins.int
+    SPEECH_STARTED_FIELD_NUMBER: builtins.int
+    SPEECH_ENDED_FIELD_NUMBER: builtins.int
+    TIMEOUT_FIELD_NUMBER: builtins.int
     @property
     def word(self) -> Global___Word:
         """An accepted word."""
@@ -271,6 +342,26 @@ class Event(google.protobuf.message.Message):
     def format_warning(self) -> Global___FormatWarning:
         """The audio seems to be in another format than was declared. At most one a call."""
 
+    @property
+    def sentence(self) -> Global___Sentence:
+        """An accepted sentence of the grammar."""
+
+    @property
+    def partial(self) -> Global___Partial:
+        """A sentence so far. Needs `Options.partials`."""
+
+    @property
+    def speech_started(self) -> Global___SpeechStarted:
+        """Needs `Options.speech_events`."""
+
+    @property
+    def speech_ended(self) -> Global___SpeechEnded:
+        """Needs `Options.speech_events`."""
+
+    @property
+    def timeout(self) -> Global___Timeout:
+        """The turn is over. Needs one of the two timeouts in `Options`."""
+
     def __init__(
         self,
         *,
@@ -278,10 +369,15 @@ class Event(google.protobuf.message.Message):
         rejection: Global___Rejection | None = ...,
         phonemes: Global___PhonemeFrames | None = ...,
         format_warning: Global___FormatWarning | None = ...,
+        sentence: Global___Sentence | None = ...,
+        partial: Global___Partial | None = ...,
+        speech_started: Global___SpeechStarted | None = ...,
+        speech_ended: Global___SpeechEnded | None = ...,
+        timeout: Global___Timeout | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["format_warning", b"format_warning", "kind", b"kind", "phonemes", b"phonemes", "rejection", b"rejection", "word", b"word"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["format_warning", b"format_warning", "kind", b"kind", "phonemes", b"phonemes", "rejection", b"rejection", "word", b"word"]) -> None: ...
-    def WhichOneof(self, oneof_group: typing.Literal["kind", b"kind"]) -> typing.Literal["word", "rejection", "phonemes", "format_warning"] | None: ...
+    def HasField(self, field_name: typing.Literal["format_warning", b"format_warning", "kind", b"kind", "partial", b"partial", "phonemes", b"phonemes", "rejection", b"rejection", "sentence", b"sentence", "speech_ended", b"speech_ended", "speech_started", b"speech_started", "timeout", b"timeout", "word", b"word"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["format_warning", b"format_warning", "kind", b"kind", "partial", b"partial", "phonemes", b"phonemes", "rejection", b"rejection", "sentence", b"sentence", "speech_ended", b"speech_ended", "speech_started", b"speech_started", "timeout", b"timeout", "word", b"word"]) -> None: ...
+    def WhichOneof(self, oneof_group: typing.Literal["kind", b"kind"]) -> typing.Literal["word", "rejection", "phonemes", "format_warning", "sentence", "partial", "speech_started", "speech_ended", "timeout"] | None: ...
 
 Global___Event: typing_extensions.TypeAlias = Event
 
@@ -317,6 +413,7 @@ class Word(google.protobuf.message.Message):
     CONFIDENCE_FIELD_NUMBER: builtins.int
     ALTERNATIVES_FIELD_NUMBER: builtins.int
     DECIDED_AT_FIELD_NUMBER: builtins.int
+    WAKE_FIELD_NUMBER: builtins.int
     word: builtins.str
     """Its name in the vocabulary, in Unicode NFC."""
     start: builtins.float
@@ -327,6 +424,8 @@ class Word(google.protobuf.message.Message):
     """From 0 to 1. It means the same for every word and model."""
     decided_at: builtins.float
     """How much audio the decision needed. Less `end`, this is the word latency."""
+    wake: builtins.bool
+    """It is the stream's wake word."""
     @property
     def alternatives(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[Global___Candidate]:
         """The runners-up, best first."""
@@ -340,10 +439,215 @@ class Word(google.protobuf.message.Message):
         confidence: builtins.float = ...,
         alternatives: collections.abc.Iterable[Global___Candidate] | None = ...,
         decided_at: builtins.float = ...,
+        wake: builtins.bool = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["alternatives", b"alternatives", "confidence", b"confidence", "decided_at", b"decided_at", "end", b"end", "start", b"start", "word", b"word"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["alternatives", b"alternatives", "confidence", b"confidence", "decided_at", b"decided_at", "end", b"end", "start", b"start", "wake", b"wake", "word", b"word"]) -> None: ...
 
 Global___Word: typing_extensions.TypeAlias = Word
+
+@typing.final
+class Sentence(google.protobuf.message.Message):
+    """An accepted sentence of the grammar."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    INTENT_FIELD_NUMBER: builtins.int
+    SLOTS_FIELD_NUMBER: builtins.int
+    TEXT_FIELD_NUMBER: builtins.int
+    START_FIELD_NUMBER: builtins.int
+    END_FIELD_NUMBER: builtins.int
+    CONFIDENCE_FIELD_NUMBER: builtins.int
+    WORDS_FIELD_NUMBER: builtins.int
+    ALTERNATIVES_FIELD_NUMBER: builtins.int
+    DECIDED_AT_FIELD_NUMBER: builtins.int
+    intent: builtins.str
+    """Its intent's name in the grammar."""
+    text: builtins.str
+    """The words said, in lower case."""
+    start: builtins.float
+    """When it began."""
+    end: builtins.float
+    """When it ended."""
+    confidence: builtins.float
+    """From 0 to 1, as for a word."""
+    decided_at: builtins.float
+    """How much audio the decision needed."""
+    @property
+    def slots(self) -> google.protobuf.struct_pb2.Struct:
+        """Each slot's value, or a list of them if it was said more than once."""
+
+    @property
+    def words(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[Global___SentenceWord]:
+        """Its words, in order."""
+
+    @property
+    def alternatives(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[Global___Alternative]:
+        """Sentences of another meaning that came close, best first."""
+
+    def __init__(
+        self,
+        *,
+        intent: builtins.str = ...,
+        slots: google.protobuf.struct_pb2.Struct | None = ...,
+        text: builtins.str = ...,
+        start: builtins.float = ...,
+        end: builtins.float = ...,
+        confidence: builtins.float = ...,
+        words: collections.abc.Iterable[Global___SentenceWord] | None = ...,
+        alternatives: collections.abc.Iterable[Global___Alternative] | None = ...,
+        decided_at: builtins.float = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["slots", b"slots"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["alternatives", b"alternatives", "confidence", b"confidence", "decided_at", b"decided_at", "end", b"end", "intent", b"intent", "slots", b"slots", "start", b"start", "text", b"text", "words", b"words"]) -> None: ...
+
+Global___Sentence: typing_extensions.TypeAlias = Sentence
+
+@typing.final
+class SentenceWord(google.protobuf.message.Message):
+    """A word of a sentence."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    WORD_FIELD_NUMBER: builtins.int
+    START_FIELD_NUMBER: builtins.int
+    END_FIELD_NUMBER: builtins.int
+    CONFIDENCE_FIELD_NUMBER: builtins.int
+    word: builtins.str
+    """In lower case."""
+    start: builtins.float
+    """When it began."""
+    end: builtins.float
+    """When it ended."""
+    confidence: builtins.float
+    """From 0 to 1."""
+    def __init__(
+        self,
+        *,
+        word: builtins.str = ...,
+        start: builtins.float = ...,
+        end: builtins.float = ...,
+        confidence: builtins.float = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["confidence", b"confidence", "end", b"end", "start", b"start", "word", b"word"]) -> None: ...
+
+Global___SentenceWord: typing_extensions.TypeAlias = SentenceWord
+
+@typing.final
+class Alternative(google.protobuf.message.Message):
+    """Another sentence that an utterance might have been."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    INTENT_FIELD_NUMBER: builtins.int
+    SLOTS_FIELD_NUMBER: builtins.int
+    TEXT_FIELD_NUMBER: builtins.int
+    CONFIDENCE_FIELD_NUMBER: builtins.int
+    intent: builtins.str
+    """Its intent's name."""
+    text: builtins.str
+    """Its words."""
+    confidence: builtins.float
+    """From 0 to 1."""
+    @property
+    def slots(self) -> google.protobuf.struct_pb2.Struct:
+        """Its slots."""
+
+    def __init__(
+        self,
+        *,
+        intent: builtins.str = ...,
+        slots: google.protobuf.struct_pb2.Struct | None = ...,
+        text: builtins.str = ...,
+        confidence: builtins.float = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["slots", b"slots"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["confidence", b"confidence", "intent", b"intent", "slots", b"slots", "text", b"text"]) -> None: ...
+
+Global___Alternative: typing_extensions.TypeAlias = Alternative
+
+@typing.final
+class Partial(google.protobuf.message.Message):
+    """How a sentence seems to have begun. Later audio may change it, or end in a rejection."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    TEXT_FIELD_NUMBER: builtins.int
+    START_FIELD_NUMBER: builtins.int
+    END_FIELD_NUMBER: builtins.int
+    text: builtins.str
+    """The words so far."""
+    start: builtins.float
+    """When the first began."""
+    end: builtins.float
+    """When the last ended."""
+    def __init__(
+        self,
+        *,
+        text: builtins.str = ...,
+        start: builtins.float = ...,
+        end: builtins.float = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["end", b"end", "start", b"start", "text", b"text"]) -> None: ...
+
+Global___Partial: typing_extensions.TypeAlias = Partial
+
+@typing.final
+class SpeechStarted(google.protobuf.message.Message):
+    """Somebody has begun to speak."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    TIME_FIELD_NUMBER: builtins.int
+    time: builtins.float
+    """When."""
+    def __init__(
+        self,
+        *,
+        time: builtins.float = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["time", b"time"]) -> None: ...
+
+Global___SpeechStarted: typing_extensions.TypeAlias = SpeechStarted
+
+@typing.final
+class SpeechEnded(google.protobuf.message.Message):
+    """Speech has been followed by a pause: of `Options.end_of_speech_timeout`, or else 0.6 s."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    TIME_FIELD_NUMBER: builtins.int
+    time: builtins.float
+    """When it stopped."""
+    def __init__(
+        self,
+        *,
+        time: builtins.float = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["time", b"time"]) -> None: ...
+
+Global___SpeechEnded: typing_extensions.TypeAlias = SpeechEnded
+
+@typing.final
+class Timeout(google.protobuf.message.Message):
+    """The turn is over. The stream goes on, unless it asked for `Options.single_word`."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    TIME_FIELD_NUMBER: builtins.int
+    REASON_FIELD_NUMBER: builtins.int
+    time: builtins.float
+    """When the time ran out."""
+    reason: builtins.str
+    """"no_input" or "end_of_speech"."""
+    def __init__(
+        self,
+        *,
+        time: builtins.float = ...,
+        reason: builtins.str = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["reason", b"reason", "time", b"time"]) -> None: ...
+
+Global___Timeout: typing_extensions.TypeAlias = Timeout
 
 @typing.final
 class Rejection(google.protobuf.message.Message):
@@ -360,7 +664,7 @@ class Rejection(google.protobuf.message.Message):
     """When it ended."""
     @property
     def candidates(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[Global___Candidate]:
-        """The nearest words, best first. Empty if no word could have that length."""
+        """The nearest words, best first, or the text of the nearest sentence. Empty if none came near."""
 
     def __init__(
         self,
@@ -505,6 +809,7 @@ class GetModelResponse(google.protobuf.message.Message):
     IDENTITY_FIELD_NUMBER: builtins.int
     SERVER_VERSION_FIELD_NUMBER: builtins.int
     SECOND_LOOK_FIELD_NUMBER: builtins.int
+    GRAMMARS_FIELD_NUMBER: builtins.int
     identity: builtins.str
     """A short hash of its content, as in the metric `avq_model_info`."""
     server_version: builtins.str
@@ -519,6 +824,10 @@ class GetModelResponse(google.protobuf.message.Message):
     def phonemes(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
         """The phoneme labels that it can report."""
 
+    @property
+    def grammars(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """The names of the server's grammars. The first is the default."""
+
     def __init__(
         self,
         *,
@@ -527,7 +836,8 @@ class GetModelResponse(google.protobuf.message.Message):
         identity: builtins.str = ...,
         server_version: builtins.str = ...,
         second_look: builtins.bool = ...,
+        grammars: collections.abc.Iterable[builtins.str] | None = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["identity", b"identity", "phonemes", b"phonemes", "second_look", b"second_look", "server_version", b"server_version", "vocabulary", b"vocabulary"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["grammars", b"grammars", "identity", b"identity", "phonemes", b"phonemes", "second_look", b"second_look", "server_version", b"server_version", "vocabulary", b"vocabulary"]) -> None: ...
 
 Global___GetModelResponse: typing_extensions.TypeAlias = GetModelResponse

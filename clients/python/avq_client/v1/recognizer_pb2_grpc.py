@@ -26,13 +26,13 @@ if _version_not_supported:
 
 
 class RecognizerStub(object):
-    """Recognises spoken words, live or in files.
+    """Recognises spoken words and sentences, live or in files.
 
     A server that requires tokens reads the metadata `authorization: Bearer TOKEN` on every call
     of this package. Every call's trailing metadata has `x-request-id`, as in the access log.
     A failed call ends with one of these statuses, and a message that says the fix:
 
-    INVALID_ARGUMENT     a wrong setting, an unknown word, or audio that cannot be read
+    INVALID_ARGUMENT     a wrong setting or grammar, an unknown word, or unreadable audio
     UNAUTHENTICATED      no token, or one that the server does not know
     NOT_FOUND            no such profile
     FAILED_PRECONDITION  the profile was made for another encoder, or by a newer release
@@ -65,13 +65,13 @@ class RecognizerStub(object):
 
 
 class RecognizerServicer(object):
-    """Recognises spoken words, live or in files.
+    """Recognises spoken words and sentences, live or in files.
 
     A server that requires tokens reads the metadata `authorization: Bearer TOKEN` on every call
     of this package. Every call's trailing metadata has `x-request-id`, as in the access log.
     A failed call ends with one of these statuses, and a message that says the fix:
 
-    INVALID_ARGUMENT     a wrong setting, an unknown word, or audio that cannot be read
+    INVALID_ARGUMENT     a wrong setting or grammar, an unknown word, or unreadable audio
     UNAUTHENTICATED      no token, or one that the server does not know
     NOT_FOUND            no such profile
     FAILED_PRECONDITION  the profile was made for another encoder, or by a newer release
@@ -131,13 +131,13 @@ def add_RecognizerServicer_to_server(servicer, server):
 
  # This class is part of an EXPERIMENTAL API.
 class Recognizer(object):
-    """Recognises spoken words, live or in files.
+    """Recognises spoken words and sentences, live or in files.
 
     A server that requires tokens reads the metadata `authorization: Bearer TOKEN` on every call
     of this package. Every call's trailing metadata has `x-request-id`, as in the access log.
     A failed call ends with one of these statuses, and a message that says the fix:
 
-    INVALID_ARGUMENT     a wrong setting, an unknown word, or audio that cannot be read
+    INVALID_ARGUMENT     a wrong setting or grammar, an unknown word, or unreadable audio
     UNAUTHENTICATED      no token, or one that the server does not know
     NOT_FOUND            no such profile
     FAILED_PRECONDITION  the profile was made for another encoder, or by a newer release

@@ -1,8 +1,7 @@
 """A worker's recogniser and its sessions: admission, idle time, a new model, and stopping."""
 
 import asyncio
-import dataclasses
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 from time import monotonic
 
@@ -11,6 +10,7 @@ from avq.audio.files import read_audio
 from avq.audio.resample import check_rate
 from avq.audio.wire import ChunkDecoder, Encoding
 from avq.errors import LimitError
+from avq.grammar.source import Grammar
 from avq.model.model import Model
 from avq.recognition.misdeclared import FormatCheck
 from avq.recognition.options import Options
@@ -20,12 +20,14 @@ from avq.server.core.batcher import Batcher
 from avq.server.core.budget import Budget
 from avq.server.core.call import Call
 from avq.server.core.format_checker import FormatChecker
+from avq.server.core.grammars import NamedGrammars, ServedGrammars
 from avq.server.core.learning import Profiles
 from avq.server.core.metrics import Metrics
 from avq.server.core.overload import OverloadDetector
 from avq.server.core.session import Session
 from avq.server.core.settings import Settings
 from avq.server.errors import IdleError, UnavailableError
+from avq.server.profiles.side_process import SideProcess
 from avq_client.example import example_path
 
 DRAIN_SECONDS = 1.0  # On stopping, live streams go on this long, for audio that is on its way.
@@ -47,7 +49,9 @@ def warm_recognizer(model: Model, settings: Settings) -> Recognizer:
 class Engine:
     """Opens the streams of every protocol. It belongs to one event loop."""
 
-    def __init__(self, recognizer: Recognizer, settings: Settings, metrics: Metrics) -> None:
+    def __init__(
+        self, recognizer: Recognizer, grammars: NamedGrammars, settings: Settings, metrics: Metrics
+    ) -> None:
         self.idle_seconds = settings.idle_seconds
         self.profiles = Profiles(settings.profiles, metrics)
         self.admission = Admission(settings, metrics)
@@ -60,7 +64,8 @@ class Engine:
         )
         self._sessions: set[Session] = set()
         self._stopping = False
-        self.use(recognizer)
+        self._compiler = SideProcess()
+        self.use(recognizer, grammars)
         metrics.stream_capacity.set(settings.max_streams)
 
     @property
@@ -72,11 +77,17 @@ class Engine:
         return self._batcher.recognizer.second_look
 
     @property
+    def grammars(self) -> Mapping[str, Grammar]:
+        """The server's own, by name. The first is the default."""
+        return self._grammars.named
+
+    @property
     def live_streams(self) -> int:
         return sum(session.live for session in self._sessions)
 
-    def use(self, recognizer: Recognizer) -> None:
-        """Give new sessions this recogniser. Open ones keep the one that they began with."""
+    def use(self, recognizer: Recognizer, grammars: NamedGrammars) -> None:
+        """Give new sessions these. Open ones keep those that they began with."""
+        self._grammars = ServedGrammars(recognizer, grammars, self._compiler)
         self._batcher = Batcher(recognizer)
         self._formats = FormatChecker(recognizer.model)
         self._metrics.row.model = recognizer.model.identity.encode()
@@ -98,13 +109,15 @@ class Engine:
         """Admit a stream, or a file if not `live`. Raises at its end if it was interrupted."""
         check_rate(rate)  # Before a profile is made for it.
         decoder = ChunkDecoder(encoding, channels, channel)
-        batcher, model = self._batcher, self.model
+        batcher, grammars, model = self._batcher, self._grammars, self.model
         async with AsyncExitStack() as stack:
             stack.enter_context(self._admitted(call))
             known = None
             if profile:
                 known = await self.profiles.load(model, call.owner, profile, options)
-            wanted = dataclasses.asdict(dataclasses.replace(options, rejections=True))
+            if options.grammar:
+                await grammars.prepare(call, options.grammar, known)
+            wanted = options.as_keywords() | {"rejections": True}
             stream = stack.enter_context(batcher.recognizer.stream(rate, profile=known, **wanted))
             if options.adapt:
                 await stack.enter_async_context(
@@ -118,6 +131,8 @@ class Engine:
                 batcher,
                 self._formats,
                 self._metrics,
+                grammars,
+                profile=profile,
                 live=live,
                 rejections=options.rejections,
             )

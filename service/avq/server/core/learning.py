@@ -48,9 +48,8 @@ class Profiles:
 
     async def load(self, model: Model, owner: str, name: str, options: Options) -> Profile:
         """Return the profile for a stream with these options."""
-        return await self.run(
-            operations.load, model, owner, name, options.adapt, options.words or ()
-        )
+        words = [*(options.words or ()), *filter(None, [options.wake])]
+        return await self.run(operations.load, model, owner, name, options.adapt, words)
 
     async def close(self) -> None:
         await asyncio.to_thread(self.store.close)

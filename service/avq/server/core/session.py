@@ -6,15 +6,16 @@ from time import monotonic
 from typing import TypeAlias, TypeVar
 
 from avq.arrays import Floats, Hertz, Seconds
-from avq.audio.scale import Scaler
 from avq.audio.wire import ChunkDecoder
-from avq.errors import AvqError, LimitError
-from avq.recognition.events import Event, Rejection, Word
+from avq.errors import AvqError, LimitError, OptionError
+from avq.recognition.events import Event, Rejection, Sentence, Word
 from avq.recognition.misdeclared import FormatWarning
+from avq.recognition.options import Options
 from avq.recognition.stream import Stream
 from avq.server.core.batcher import Batcher
 from avq.server.core.call import Call
 from avq.server.core.format_checker import FormatChecker
+from avq.server.core.grammars import ServedGrammars
 from avq.server.core.metrics import Metrics
 
 MAX_CHUNK_BYTES = 4 * 2**20
@@ -27,7 +28,7 @@ _LIVE_BURST_SECONDS = 1.0
 _FIRST_BURST_SECONDS = 0.25
 _MIN_LIVE_COST = 0.005
 
-_REST_AFTER_CORRECTION = 10  # Times its cost, so that a flood of them cannot take the worker.
+_REST = 10  # Times the cost of a correction or a turn, so that a flood cannot take the worker.
 
 Report: TypeAlias = Event | FormatWarning
 Message = TypeVar("Message")
@@ -45,18 +46,21 @@ class Session:
         batcher: Batcher,
         formats: FormatChecker,
         metrics: Metrics,
+        grammars: ServedGrammars,
         *,
+        profile: str,
         live: bool,
         rejections: bool,
     ) -> None:
         self.stream = stream
         self.live = live
+        self.grammars = grammars
+        self._profile = profile
         self.interruption: AvqError | None = None
         self.waiting_since: float | None = None  # Set while it waits for the caller.
         self._call = call
         self._rate = rate
         self._decoder = decoder
-        self._scaler = Scaler()
         self._batcher = batcher
         self._formats = formats
         self._excerpt = formats.excerpt(rate)
@@ -120,7 +124,7 @@ class Session:
             return reports
 
         arrived = monotonic()
-        samples, seconds = self._scaler.scale(samples), len(samples) / self._rate
+        seconds = len(samples) / self._rate
         if self.live and self._is_on_time(seconds, arrived):
             events = await self._batcher.step_live(self.stream, samples)
             self._metrics.chunk_lag.observe(monotonic() - arrived)
@@ -142,7 +146,18 @@ class Session:
         """Say which word a recent utterance was."""
         began = monotonic()
         self.stream.correct(start, word)
-        await asyncio.sleep((monotonic() - began) * _REST_AFTER_CORRECTION)
+        await asyncio.sleep((monotonic() - began) * _REST)
+
+    async def configure(self, options: Options, profile: str) -> None:
+        """Start a new turn, with these options."""
+        if profile != self._profile:
+            raise OptionError("a stream cannot change its profile: name the same one again")
+        if options.grammar:
+            await self.grammars.prepare(self._call, options.grammar, self.stream.profile)
+        began = monotonic()
+        self.stream.configure(**options.as_keywords() | {"rejections": True})
+        self._rejections = options.rejections
+        await asyncio.sleep((monotonic() - began) * _REST)
 
     async def finish(self) -> list[Report]:
         """End the audio, which counts as a pause, and give the last events."""
@@ -168,7 +183,7 @@ class Session:
     def _reported(self, events: list[Event]) -> list[Report]:
         """Count the events, and drop the rejections unless the caller asked for them."""
         for event in events:
-            if isinstance(event, Word):
+            if isinstance(event, Word | Sentence):
                 self._metrics.words.add()
                 self._metrics.word_latency.observe(max(event.decided_at - event.end, 0))
             elif isinstance(event, Rejection):

@@ -14,6 +14,7 @@ class Settings:
     """The options of `avq-serve`, by the same names."""
 
     model: Path | None = None
+    grammar: tuple[Path, ...] = ()
     host: str = "127.0.0.1"
     port: int = 50051
     metrics_host: str | None = None  # The same as `host`.
@@ -51,6 +52,10 @@ class Settings:
             )
         if self.wake_words and not self.wyoming:
             raise OptionError("--wake-words is for Home Assistant, so it needs --wyoming")
+        if len({path.stem for path in self.grammar}) < len(self.grammar):
+            raise OptionError(
+                "a grammar goes by its file's name, and two have the same: rename one"
+            )
         if self.max_streams < 1:
             raise OptionError(f"--max-streams must be 1 or more, not {self.max_streams}")
         if not 0 < self.idle_seconds < float("inf"):

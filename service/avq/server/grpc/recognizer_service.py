@@ -41,7 +41,7 @@ class RecognizerService:
         async with self._engine.open(
             call,
             config.sample_rate,
-            messages.read_options(config.options),
+            messages.read_options(config.options, self._engine.grammars),
             messages.read_encoding(config),
             config.channels or 1,
             config.channel or None,
@@ -61,9 +61,12 @@ class RecognizerService:
             request = parse_message(parse, message)
             if not (audio := request.audio):
                 if request.HasField("config"):
-                    raise OptionError("a stream takes one config: open another to change it")
+                    raise OptionError("a stream takes one config: send options to change those")
                 if request.HasField("correction"):
                     await session.correct(request.correction.start, request.correction.word)
+                if request.HasField("options"):
+                    options = messages.read_options(request.options, session.grammars.named)
+                    await session.configure(options, request.options.profile)
             if events := await session.feed(audio):
                 await self._send(events, context)
 
@@ -82,7 +85,7 @@ class RecognizerService:
     async def _recognize_file(
         self, request: wire.RecognizeFileRequest, call: Call, _: Context
     ) -> wire.RecognizeFileResponse:
-        options = messages.read_options(request.options)
+        options = messages.read_options(request.options, self._engine.grammars)
         reports, seconds = await self._files.hear(
             call, request.audio, options, request.options.profile, request.channel or None
         )
@@ -108,4 +111,5 @@ class RecognizerService:
             identity=model.identity,
             server_version=self._version,
             second_look=self._engine.second_look,
+            grammars=self._engine.grammars,
         )

@@ -7,6 +7,7 @@ import resource
 import signal
 import socket
 from contextlib import AbstractAsyncContextManager
+from dataclasses import replace
 from typing import Protocol
 
 from avq.model.whisper_file import MISSING, is_missing
@@ -97,7 +98,7 @@ class _Server:
             asked.clear()
             assets, complete = await asyncio.to_thread(reread_assets, self._settings, self._assets)
             if not await server.use(assets):
-                assets, complete = Assets(self._assets.model, assets.tokens), False
+                assets, complete = replace(self._assets, tokens=assets.tokens), False
                 await server.use(assets)
             self._assets = assets
             self._metrics.reloads.add("ok" if complete else "failed")

@@ -8,6 +8,7 @@ import multiprocessing
 import os
 import signal
 from collections.abc import AsyncIterator, Sequence
+from dataclasses import replace
 from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
 
@@ -38,7 +39,12 @@ class Supervisor:
     ) -> None:
         self._assets = assets
         self._metrics = metrics
-        self._children = [_Child(settings, certificates, each) for each in workers]
+        # One worker serves Home Assistant: a command must reach the one that heard its wake word.
+        others = replace(settings, wyoming=None, wake_words=())
+        self._children = [
+            _Child(others if number else settings, certificates, each)
+            for number, each in enumerate(workers)
+        ]
 
     async def use(self, assets: Assets) -> bool:
         self._assets = assets

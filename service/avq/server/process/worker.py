@@ -75,14 +75,16 @@ class Worker:
         self._certificates = certificates
         self._metrics = metrics
         with event.install_listener("numba:compile", _CompileNotice()):
-            self._engine = Engine(warm_recognizer(assets.model, settings), settings, metrics)
+            recognizer = warm_recognizer(assets.model, settings)
+        self._engine = Engine(recognizer, assets.grammars, settings, metrics)
         self._engine.admission.tokens = assets.tokens
 
     async def use(self, assets: Assets) -> bool:
         """Serve new calls with these assets. Return False if the model had to be left out."""
         self._engine.admission.tokens = assets.tokens
         try:
-            self._engine.use(await asyncio.to_thread(warm_recognizer, assets.model, self._settings))
+            recognizer = await asyncio.to_thread(warm_recognizer, assets.model, self._settings)
+            self._engine.use(recognizer, assets.grammars)
         except Exception:
             log.exception("the old model stays: the new one loads, but fails when it is run")
             return False
@@ -105,12 +107,7 @@ class Worker:
                 from avq.server.wyoming.bridge import serve_wyoming  # An extra.
 
                 await stack.enter_async_context(
-                    serve_wyoming(
-                        settings.wyoming,
-                        self._engine,
-                        settings.wake_words,
-                        reuse_port=settings.workers > 1,
-                    )
+                    serve_wyoming(settings.wyoming, self._engine, settings.wake_words)
                 )
             _settle_garbage_collector()
             self._metrics.row.pid = os.getpid()

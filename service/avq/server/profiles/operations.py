@@ -9,12 +9,13 @@ from avq.adaptation.migration import migrated
 from avq.adaptation.profile import Learning, Profile
 from avq.adaptation.profile_file import read_profile
 from avq.audio.files import read_audio
-from avq.enrollment.from_folders import likeness_warnings, take_warnings
+from avq.enrollment.from_folders import likeness_warnings, named_takes, take_warnings
 from avq.enrollment.takes import Take, TakeFinder
-from avq.enrollment.typed import MAX_PHONEMES, typed_word
+from avq.enrollment.typed import guess_warnings, typed_word
 from avq.enrollment.upgrade import upgraded
 from avq.enrollment.words import fit_words
 from avq.errors import AudioError, LimitError, ModelError, OptionError
+from avq.grammar.dictionary import MAX_PHONEMES
 from avq.model.file import model_bytes, read_model
 from avq.model.model import Model
 from avq.model.words import StoredTake, WordModel, word_name
@@ -114,7 +115,7 @@ def restore(store: Store, model: Model, owner: str, name: str, data: bytes) -> N
 
 def correct(store: Store, model: Model, owner: str, name: str, word: str, audio: bytes) -> None:
     """Learn with supervision from a recording of `word`."""
-    take = _take(TakeFinder(model), audio, "the recording")
+    take, *_ = _takes(TakeFinder(model), audio, "the recording")
 
     def edit(profile: Profile) -> Profile:
         adapter = Adapter.alone(model, profile)
@@ -146,7 +147,9 @@ def enroll(
         raise OptionError("give takes or phonemes, not both: a second call can add the others")
     check_counts(len(takes), len(phonemes))
     finder = TakeFinder(model)
-    found = {f"take {n}": _take(finder, audio, f"take {n}") for n, audio in enumerate(takes, 1)}
+    found: dict[str, Take] = {}
+    for number, audio in enumerate(takes, 1):
+        found |= named_takes(f"take {number}", _takes(finder, audio, f"take {number}"))
     earlier: list[StoredTake] = []
     fitted: dict[str, WordModel] = {}
 
@@ -163,7 +166,8 @@ def enroll(
         return profile.with_word(fitted[known.identity])
 
     enrolled = change(store, model, owner, name, edit, create=True).with_own_words(model)
-    return [*take_warnings(model, found, earlier), *likeness_warnings(enrolled, [word])]
+    guesses = () if found or phonemes else guess_warnings(word)
+    return [*take_warnings(model, found, earlier), *likeness_warnings(enrolled, [word]), *guesses]
 
 
 def remove_word(store: Store, model: Model, owner: str, name: str, word: str) -> None:
@@ -184,8 +188,8 @@ def _sound_of(model: Model, word: WordModel) -> str:
     return replace(model, words=(word,)).identity
 
 
-def _take(finder: TakeFinder, audio: bytes, title: str) -> Take:
+def _takes(finder: TakeFinder, audio: bytes, title: str) -> list[Take]:
     try:
-        return finder.take(read_audio(audio, finder.rate, max_seconds=MAX_RECORDING_SECONDS))
+        return finder.takes(read_audio(audio, finder.rate, max_seconds=MAX_RECORDING_SECONDS))
     except (AudioError, LimitError) as error:
         raise type(error)(f"{title}: {error}") from error

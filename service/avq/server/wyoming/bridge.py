@@ -6,7 +6,7 @@ request is one session of the engine, with the same limits and metrics as a gRPC
 
 import asyncio
 import json
-from collections.abc import AsyncGenerator, AsyncIterator, Sequence
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Sequence
 from contextlib import aclosing, asynccontextmanager, suppress
 from typing import Any, cast
 from urllib.parse import urlsplit
@@ -22,26 +22,25 @@ from wyoming.wake import Detect, Detection, NotDetected
 
 from avq.errors import AudioError, AvqError, LimitError, OptionError
 from avq.model.words import word_name
-from avq.recognition.events import Word
+from avq.recognition.events import Sentence, Word
 from avq.recognition.options import Options, check_word_count
 from avq.server.core.call import Call
 from avq.server.core.engine import Engine
 from avq.server.core.session import MAX_CHUNK_BYTES, Report, Session
 from avq.server.errors import IdleError, status_name
+from avq.server.wyoming.handover import SAMPLE_BYTES, Handover, Handovers
 from avq.server.wyoming.info import describe
 
-MAX_CONNECTIONS = 256  # For each worker.
+MAX_CONNECTIONS = 256
 MAX_TRANSCRIPT_WORDS = 1000
-SAMPLE_BYTES = 2
 _LINGER_SECONDS = 2.0
 
 
 @asynccontextmanager
-async def serve_wyoming(
-    uri: str, engine: Engine, wake_words: Sequence[str], *, reuse_port: bool
-) -> AsyncIterator[None]:
+async def serve_wyoming(uri: str, engine: Engine, wake_words: Sequence[str]) -> AsyncIterator[None]:
     """Listen on tcp://HOST:PORT or unix://PATH until the block ends."""
     conversations: set[asyncio.Task[None]] = set()
+    handovers = Handovers()
 
     def connected(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         if len(conversations) >= MAX_CONNECTIONS:
@@ -49,7 +48,9 @@ async def serve_wyoming(
             engine.admission.count_error(refusal)
             writer.close()
             return
-        task = asyncio.create_task(_Conversation(engine, wake_words, reader, writer).run())
+        task = asyncio.create_task(
+            _Conversation(engine, wake_words, handovers, reader, writer).run()
+        )
         conversations.add(task)
         task.add_done_callback(conversations.discard)
 
@@ -58,7 +59,7 @@ async def serve_wyoming(
         server = await (
             asyncio.start_unix_server(connected, uri.removeprefix("unix://"))
             if place.scheme == "unix"
-            else asyncio.start_server(connected, place.hostname, place.port, reuse_port=reuse_port)
+            else asyncio.start_server(connected, place.hostname, place.port)
         )
     except OSError as error:
         raise OptionError(f"cannot listen on {uri}: {error.strerror or error}") from None
@@ -91,13 +92,17 @@ class _Conversation:
         self,
         engine: Engine,
         wake_words: Sequence[str],
+        handovers: Handovers,
         reader: asyncio.StreamReader,
         writer: asyncio.StreamWriter,
     ) -> None:
         self._engine = engine
         self._wake_words = wake_words
+        self._handovers = handovers
         self._reader = reader
         self._writer = writer
+        peer = writer.get_extra_info("peername")
+        self._host = peer[0] if peer else ""  # A Unix socket's peer has no name.
 
     async def run(self) -> None:
         try:
@@ -136,10 +141,14 @@ class _Conversation:
                 raise IdleError("no event was read: read while you send") from None
 
     async def _transcribe(self, call: Call, request: dict[str, Any], first: Message) -> None:
-        words = []
-        async with aclosing(self._words(call, first, Options())) as heard:
-            async for word, _ in heard:
-                words.append(word)
+        options = Options(grammar=next(iter(self._engine.grammars.values()), None))
+        handover = await self._handovers.take(self._host, _layout(first))
+        words: list[str] = []
+        async with aclosing(
+            self._commands(call, first, options, handover.join if handover else None)
+        ) as heard:
+            async for command, _ in heard:
+                words += command.text.split() if isinstance(command, Sentence) else [command.word]
                 if len(words) > MAX_TRANSCRIPT_WORDS:
                     raise LimitError(f"a transcript may hold {MAX_TRANSCRIPT_WORDS} words")
         # Sent even if empty: Home Assistant waits for it.
@@ -155,17 +164,25 @@ class _Conversation:
         options = Options(mode="spot", words=tuple(as_asked) or None)
         context = request.get("context")
         detected = False
-        async with aclosing(self._words(call, first, options)) as heard:
-            async for word, timestamp in heard:
-                await self._send(Detection(as_asked.get(word, word), timestamp, context=context))
-                detected = True
+        with Handover(_layout(first)) as handover:
+            async with aclosing(self._commands(call, first, options, handover.keep)) as heard:
+                async for word, timestamp in heard:
+                    assert isinstance(word, Word)
+                    self._handovers.offer(self._host, handover, word.end)
+                    name = as_asked.get(word.word, word.word)
+                    await self._send(Detection(name, timestamp, context=context))
+                    detected = True
+        self._handovers.withdraw(handover)  # After a wake word, Home Assistant just hangs up.
         if not detected:
             await self._send(NotDetected(context))
 
-    async def _words(
-        self, call: Call, first: Message, options: Options
-    ) -> AsyncGenerator[tuple[str, int], None]:
-        """Recognise up to `audio-stop`. With each word comes the deciding chunk's timestamp."""
+    async def _commands(
+        self, call: Call, first: Message, options: Options, passing: Callable[[bytes], bytes] | None
+    ) -> AsyncGenerator[tuple[Word | Sentence, int], None]:
+        """Recognise up to `audio-stop`. With each command comes the deciding chunk's timestamp.
+
+        All the audio goes through `passing` first.
+        """
         rate, channels = layout = _layout(first)
         async with self._engine.open(call, rate, options, channels=channels) as session:
             message: Message | None = first
@@ -175,11 +192,14 @@ class _Conversation:
                     if _layout(message) != layout:
                         raise AudioError("the audio's format changed: send audio-stop first")
                     timestamp = _timestamp(message, session)
-                    for word in _names(await session.feed(message.payload or b"")):
-                        yield word, timestamp
+                    audio = message.payload or b""
+                    for command in _accepted(
+                        await session.feed(passing(audio) if passing else audio)
+                    ):
+                        yield command, timestamp
                 message = None if session.done else await session.receive(self._receive())
-            for word in _names(await session.finish()):
-                yield word, timestamp
+            for command in _accepted(await session.finish()):
+                yield command, timestamp
 
     async def _receive(self) -> Message:
         """The next message, after answering those that may come at any time."""
@@ -236,5 +256,5 @@ def _timestamp(chunk: Message, session: Session) -> int:
     return given if isinstance(given, int) else round(1000 * session.stream.seconds)
 
 
-def _names(events: list[Report]) -> list[str]:
-    return [event.word for event in events if isinstance(event, Word)]
+def _accepted(events: list[Report]) -> list[Word | Sentence]:
+    return [event for event in events if isinstance(event, Word | Sentence)]

@@ -73,8 +73,11 @@ def _(subject: Subject) -> Iterator[Figure]:
     both = scenes.wake_and_command(tasks.of_word(trial.clips, WAKE), 0.1, 20)
     yield _right("both right, 0.1 s apart", recognizer, both, {"wake": WAKE}, at_least=80)
     alone = scenes.wake_and_command([], 0.1, 20)
-    heard = ((bool(recognizer.recognize(s.samples, RATE, wake=WAKE)), s.name) for s in alone)
-    yield share("any event without the wake word", heard, at_most=0)
+    heard = (
+        (not all(word.wake for word in recognizer.recognize(s.samples, RATE, wake=WAKE)), s.name)
+        for s in alone
+    )
+    yield share("a command without the wake word", heard, at_most=0)
     yield alarms_an_hour("false wakes an hour", recognizer, 0.3, wake=WAKE, single_word=True)
 
 

@@ -6,9 +6,9 @@
 from avq.model.calibration import FORMAT_1_CALIBRATION
 
 ENCODER = FORMAT_1_CALIBRATION.changed(
-    scoring={"clarity_weight": 0.02, "left_out_cost": 0.35},
+    scoring={"left_out_cost": 0.35},
     thresholds={"usual": 0.768, "agreement_weight": 0.38, "length_weight": 0.07},
-    penalties={"after_talk": 6.0},
+    penalties={"after_talk": 6.0, "clear": 0.6, "faint": 1.2},
     tuning={"gain": 0.06},
     spotting={"slack": 0.06},
 )

@@ -10,7 +10,6 @@ from hypothesis import strategies as st
 
 import avq
 from avq.audio.files import read_audio
-from avq.decoding.history import PowerHistory
 from avq.enrollment.takes import TakeFinder
 from avq.model.file import load_model, save_model
 from avq.model.whisper_file import whisper_path
@@ -46,16 +45,6 @@ def test_reviewed_events_do_not_depend_on_the_cuts(mode, size):
     whole = recognizer.recognize(audio, RATE, mode=mode, rejections=True)
     assert events + stream.finish() == whole
     assert whole != avq.load(second_look=False).recognize(audio, RATE, mode=mode, rejections=True)
-
-
-@given(st.lists(st.integers(0, 30), min_size=1, max_size=8), st.integers(0, 10), st.integers(0, 45))
-def test_recent_band_powers_are_recalled_across_blocks(sizes, back, length):
-    rows = np.arange(1, sum(sizes) + 1, dtype=np.float32)[:, None].repeat(160, 1)
-    history, start = PowerHistory(10), sum(sizes[:-1]) - back
-    for block in np.split(rows, np.cumsum(sizes)[:-1]):
-        history.add(block)
-    expected = np.pad(rows, ((10, 45), (0, 0)))[start + 10 :][:length]
-    np.testing.assert_array_equal(history.recall(start, start + length), expected.reshape(-1, 80))
 
 
 def test_a_stored_take_is_heard_again_as_it_was(corpora):

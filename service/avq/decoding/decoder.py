@@ -21,7 +21,7 @@ from avq.decoding.endpointer import (
 from avq.decoding.history import History
 from avq.decoding.matcher import Matcher
 from avq.decoding.spotter import Spotter
-from avq.decoding.stretch import Stretch, stretch_of
+from avq.decoding.stretch import Stretch, next_onset, stretch_of
 from avq.decoding.talk import Talk
 from avq.features.stream import Block
 from avq.model.model import Model
@@ -136,7 +136,7 @@ class Decoder:
         if self._reader and (current := self._endpointer.going_on):
             utterances = [*self._waiting, current._replace(start=max(current.start, self._taken))]
             if current.end > self._taken and self._is_readable(utterances, current.decided):
-                stretch = stretch_of(utterances, self._history, self._space)
+                stretch = self._stretch(utterances)
                 yield Guess(self._reader.guess(stretch), current.decided)
 
     def _spotted(self, detections: list[Detection]) -> Iterator[Finding]:
@@ -145,7 +145,7 @@ class Decoder:
                 self._waiting = [u for u in self._waiting if u.end <= detection.start]
                 yield from self._read_waiting(detection.decided, final=True)
                 self._taken = detection.end
-                self._talk.forget()
+                self._talk.woken_at(detection.end)
                 self._awake_from = (detection.start + detection.end) // 2
                 self._awake_until = detection.end + self._task.wake_window
                 yield detection
@@ -158,6 +158,8 @@ class Decoder:
             self._stopped = None
             yield Boundary(True, start, now)
             return
+        if start < self._taken < end:  # It began with the wake word.
+            self._taken = next_onset(self._taken, end, self._history, self._space)
         utterance = utterance._replace(start=max(start, self._taken))
         if change == LONG:
             yield from self._read_start(utterance)
@@ -174,8 +176,8 @@ class Decoder:
         start, end, now = utterance[:3]
         yield from self._read_waiting(now, final=True)
         if start < end and self._is_awake(start):
-            stretch = stretch_of([utterance], self._history, self._space)
-            penalty = self._talk.penalty(start, end, stretch.frames)
+            stretch = self._stretch([utterance])
+            penalty = self._talk.penalty(start, end)
             if found := self._reader.read_start(stretch, self._history, penalty, now):
                 self._taken = found[-1].end
                 self._endpointer.skip_to(self._taken)
@@ -194,7 +196,7 @@ class Decoder:
             count, penalty = 1, 0.0
             found: list[Detection] = []
             if self._reader and self._is_readable(waiting, now):
-                stretch = stretch_of(waiting, self._history, self._space)
+                stretch = self._stretch(waiting)
                 if not final and (patience := self._reader.patience(stretch)):
                     self._deadline = waiting[-1].end + min(patience, self._task.max_pause)
                     return
@@ -215,12 +217,15 @@ class Decoder:
             if waiting[count - 1].change == INTERRUPTED:
                 continue
             if count < len(waiting):
-                stretch = stretch_of(waiting[:count], self._history, self._space)
-            penalty = self._talk.penalty(waiting[0].start, waiting[count - 1].end, stretch.frames)
+                stretch = self._stretch(waiting[:count])
+            penalty = self._talk.penalty(waiting[0].start, waiting[count - 1].end)
             found = reader.read(stretch, self._history, penalty, now)
             if count == 1 or (found and all(map(reader.accepts, found))):
                 return count, found, penalty
         return 1, [], 0.0
+
+    def _stretch(self, utterances: list[Utterance]) -> Stretch:
+        return stretch_of(utterances, self._history, self._space, self._taken)
 
     def _is_readable(self, utterances: list[Utterance], now: int) -> bool:
         """Whether they are short enough to be read as one, and still in the history."""

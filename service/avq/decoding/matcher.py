@@ -50,18 +50,30 @@ class Matcher:
     ) -> Match | None:
         """`penalty` is taken from all log-odds."""
         vocabulary, frames = self.vocabulary, stretch.frames
-        unusual = _unusual_clarity(frames, vocabulary.space)
-        rise = (
-            penalty / vocabulary.sharpness
-            + vocabulary.space.calibration.scoring.clarity_weight * unusual
-        )
-        match = vocabulary.match(frames, self.thresholds(spot=spot) + np.float32(rise))
+        penalty += _clarity_penalty(frames, vocabulary.space)
+        rise = np.float32(penalty / vocabulary.sharpness)
+        match = vocabulary.match(frames, self.thresholds(spot=spot) + rise)
         if not match or match.log_odds[match.template] < self.hopeless:
             return match
         match = self._with_ceilings(match, frames)
         if match and self._in_doubt(match):
-            return self._reviewed(match, stretch, history, penalty, unusual, spot)
+            return self._reviewed(match, stretch, history, penalty, spot)
         return match
+
+    def match_as(self, name: str, frames: Floats, log_odds: float) -> Match | None:
+        """Return a match with one word, whose log-odds are known in some other way."""
+        vocabulary = self.vocabulary
+        own, costs = vocabulary.templates_of[name], left_out_costs(frames, vocabulary.space)
+        if not self.takes_part(name):
+            return None
+        all_odds = np.full(len(vocabulary.thresholds), 2 * IMPOSSIBLE, np.float32)
+        best = max(own, key=lambda index: vocabulary.templates.align(index, frames, *costs).score)
+        all_odds[best] = log_odds
+        match = vocabulary.settle(all_odds, frames, costs)
+        return match if match and len(match.alignment.path) else None
+
+    def takes_part(self, name: str) -> bool:
+        return self.contest is None or name in self.contest
 
     def accepts(self, match: Match, frames: Floats) -> bool:
         candidates = self.rescore(frames, match) if self.rescore else match.candidates
@@ -69,8 +81,7 @@ class Matcher:
 
     @cached_property
     def _bars(self) -> Floats:
-        assert self.contest is not None
-        barred = np.array([name not in self.contest for name in self.vocabulary.names])
+        barred = np.array([not self.takes_part(name) for name in self.vocabulary.names])
         return np.where(barred[self.vocabulary.word_of], _BARRED, 0).astype(np.float32)
 
     def _with_ceilings(self, match: Match, frames: Floats) -> Match | None:
@@ -116,7 +127,6 @@ class Matcher:
         stretch: Stretch,
         history: History,
         penalty: float,
-        unusual: float,
         spot: bool,
     ) -> Match | None:
         """Give each candidate the log-odds of its second look, if it has one."""
@@ -127,7 +137,7 @@ class Matcher:
         if not any(word.second_look for word in words):
             return match
         joint, costs = self.reviewer.look_at(stretch, history), left_out_costs(frames, space)
-        log_odds, scoring = np.full_like(match.log_odds, 2 * IMPOSSIBLE), space.calibration.scoring
+        log_odds = np.full_like(match.log_odds, 2 * IMPOSSIBLE)
         for word, own in zip(words, places, strict=True):
             log_odds[own] = before = match.log_odds[own]
             if form := word.second_look:
@@ -136,9 +146,7 @@ class Matcher:
                     [a.score for a in alignments], thresholds(word, form, space, spot)
                 )
                 best = int(margins.argmax())
-                found = (
-                    scoring.sharpness * (margins[best] - scoring.clarity_weight * unusual) - penalty
-                )
+                found = space.calibration.scoring.sharpness * margins[best] - penalty
                 if found > self.hopeless:
                     found = _fitted(
                         word, form, best, joint, alignments[best], found, self.reviewer.typed, space
@@ -165,6 +173,8 @@ def _fitted(
     return min(log_odds, ceiling(template, frames, alignment, log_odds, fits, space, well_known))
 
 
-def _unusual_clarity(frames: Floats, space: Space) -> float:
-    scoring, least = space.calibration.scoring, space.calibration.penalties.sure_speech
-    return min(max(clarity(frames), least), scoring.max_clarity) - scoring.usual_clarity
+def _clarity_penalty(frames: Floats, space: Space) -> float:
+    """A clear utterance must match better than a blurred one, unless that is hardly speech."""
+    rule, clear = space.calibration.penalties, clarity(frames)
+    unusual = min(max(clear, rule.sure_speech), rule.max_clarity) - rule.usual_clarity
+    return rule.clear * unusual + rule.faint * max(rule.sure_speech - clear, 0)

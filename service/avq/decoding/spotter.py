@@ -39,7 +39,7 @@ class Spotter:
         costs = search_costs(space, background=False)
         self._search = Search(vocabulary.graph, vocabulary.lexicon, thresholds, costs)
         rule = space.calibration.spotting
-        times = rule.hold, rule.overlap, CONTINUATION, INNER_PAUSE + 0.1
+        times = rule.hold, rule.overlap, CONTINUATION, INNER_PAUSE
         pause = space.frames(times[-1])
         self._longest = 2 * vocabulary.longest + pause
         self._numbers = np.array([pause, *map(space.frames, times), self._longest], np.int64)

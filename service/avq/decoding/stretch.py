@@ -15,6 +15,8 @@ from avq.model.model import Space
 
 _PAUSE_EDGE: Seconds = 0.06  # Kept at each end of an inner pause, for the words' weak edges.
 _MASKED_EDGE: Seconds = 0.24  # Other talk may hide this much of a word's edge from the endpointer.
+_LONGEST_FADE: Seconds = 0.5
+_ONSET_RISE = 3.0  # Decibels.
 _CLEAREST = 5
 
 
@@ -30,12 +32,18 @@ class Stretch(NamedTuple):
         return Stretch(self.times[first : end + overlap], frames)
 
 
-def stretch_of(utterances: Sequence[Utterance], history: History, space: Space) -> Stretch:
+def stretch_of(
+    utterances: Sequence[Utterance], history: History, space: Space, taken: int
+) -> Stretch:
+    """What lies before frame `taken` belongs to a word that has been given already."""
     first, last = utterances[0], utterances[-1]
     margin, masked = space.frames(space.calibration.endpointing.margin), space.frames(_MASKED_EDGE)
     start = first.start - (margin if first.floor == NO_FLOOR else masked)
     end = min(last.end + (margin if last.floor == NO_FLOOR else masked), last.decided)
+    start = max(start, taken - space.frames(space.calibration.spotting.overlap))
     stretch = between(start, end, history, space)
+    if start < taken:
+        stretch.frames[: taken - start, SPEECH] = NO_SPEECH
     for utterance, following in zip(utterances, [*utterances[1:], None], strict=True):
         if utterance.floor > NO_FLOOR:
             stop = following.start if following else end
@@ -43,6 +51,21 @@ def stretch_of(utterances: Sequence[Utterance], history: History, space: Space) 
             stretch.frames[under & (start <= stretch.times) & (stretch.times < stop), SPEECH] = 0
         start = following.start if following else end
     return stretch
+
+
+def next_onset(word_end: int, end: int, history: History, space: Space) -> int:
+    """Return where the level stops falling after a word, or `end` if it never rises again.
+
+    A template may end before its word has faded, and an echo fades longer still.
+    """
+    times = np.arange(word_end, min(word_end + space.frames(_LONGEST_FADE), end))
+    levels = history.levels.take(times, mode="wrap")
+    rises = np.flatnonzero(levels > np.minimum.accumulate(levels) + _ONSET_RISE)
+    if len(rises):
+        return int(times[levels[: rises[0]].argmin()])
+    return (
+        word_end if len(times) and levels[-1] > levels[0] - _ONSET_RISE else word_end + len(times)
+    )
 
 
 def between(start: int, end: int, history: History, space: Space) -> Stretch:

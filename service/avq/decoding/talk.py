@@ -1,7 +1,7 @@
-"""What an utterance's surroundings and clarity take from its log-odds of being a command.
+"""What the speech before an utterance takes from its log-odds of being a command, or adds.
 
-A word that closely follows other talk at its own level is probably part of it, and a sound that is
-barely speech is probably a bark or a cough.
+A word that closely follows other talk at its own level is probably part of it. One that follows
+the wake word is probably a command.
 """
 
 import numpy as np
@@ -9,7 +9,6 @@ import numpy as np
 from avq.arrays import Floats
 from avq.decoding.endpointer import NO_FLOOR, Utterance
 from avq.decoding.history import History
-from avq.decoding.stretch import clarity
 from avq.features.encoder import SPEECH
 from avq.kernels.jit import kernel
 from avq.model.model import Space
@@ -28,19 +27,18 @@ class Talk:
         self._full, self._fade, self._pause, self._shortest = map(space.frames, times)
         self._share = 0.0  # From 0 to 1: how surely it was conversation.
         self._end, self._level = 0, NO_FLOOR
+        self._expected_until = -1
         history.keep(self._fade)
 
-    def penalty(self, start: int, end: int, frames: Floats) -> float:
-        """For the speech from `start` up to `end`, which is matched as `frames`."""
+    def penalty(self, start: int, end: int) -> float:
         rule = self._rule
-        penalty = rule.faint * max(rule.sure_speech - clarity(frames), 0)
-        if talk := self._left_at(start):
-            rises = rule.near_voice, rule.far_voice, _MASKING, _INAUDIBLE
-            rise = self._measure(start, end)[1] - self._level
-            penalty += talk * float(
-                np.interp(rise, rises, (rule.after_talk, -rule.masked, -rule.masked, 0))
-            )
-        return penalty
+        if start < self._expected_until:
+            return -rule.company - rule.masked
+        if not (talk := self._left_at(start)):
+            return 0.0
+        rises = rule.near_voice, rule.far_voice, _MASKING, _INAUDIBLE
+        penalties = rule.after_talk, -rule.masked, -rule.masked, 0
+        return talk * float(np.interp(self._measure(start, end)[1] - self._level, rises, penalties))
 
     def add(self, utterance: Utterance) -> None:
         start, end = utterance[:2]
@@ -53,6 +51,10 @@ class Talk:
 
     def forget(self) -> None:
         self._share = 0.0
+
+    def woken_at(self, frame: int) -> None:
+        self.forget()
+        self._expected_until = frame + self._fade // 2
 
     def _left_at(self, frame: int) -> float:
         faded = (self._fade - (frame - self._end)) / max(self._fade - self._pause, 1)

@@ -5,6 +5,7 @@ path leaves out. Its log-odds against "none of the words" rise in a line from it
 """
 
 import math
+import re
 from collections.abc import Sequence
 from functools import cached_property
 
@@ -20,6 +21,7 @@ from avq.kernels.jit import kernel
 from avq.model.model import Space
 from avq.model.words import WordModel
 
+_GAP = r"[\s_-]+"  # Between the words of a name.
 _PHRASE: Seconds = 0.6
 
 
@@ -71,13 +73,30 @@ class Vocabulary:
         return Lexicon.of([word.templates for word in self.words], self.space.dimensions)
 
     @cached_property
+    def phrases(self) -> dict[str, str]:
+        """Each name under its letters alone, by which the names of its parts find it."""
+        return {letters_of(name): name for name in self.names}
+
+    @cached_property
+    def continuations(self) -> dict[str, list[str]]:
+        """For the letters of the first words of some names, those names."""
+        found: dict[str, list[str]] = {}
+        for name in self.names:
+            for gap in re.finditer(_GAP, name):
+                found.setdefault(letters_of(name[: gap.start()]), []).append(name)
+        return found
+
+    @cached_property
     def has_phrases(self) -> bool:
         """Whether any word is long enough to hold a pause, or to begin with another."""
         long = self.space.frames(_PHRASE)
-        return any(
-            " " in word.name or sum(map(len, word.templates)) >= long * len(word.templates)
-            for word in self.words
+        return bool(self.continuations) or any(
+            sum(map(len, word.templates)) >= long * len(word.templates) for word in self.words
         )
+
+
+def letters_of(*names: str) -> str:
+    return re.sub(_GAP, "", "".join(names).casefold())
 
 
 def thresholds(word: WordModel, form: WordModel, space: Space, spot: bool) -> list[float]:

@@ -1,5 +1,6 @@
 """Read an utterance as one word, or as a run of words."""
 
+from collections.abc import Callable
 from itertools import pairwise
 
 import numpy as np
@@ -11,10 +12,11 @@ from avq.decoding.history import History
 from avq.decoding.matcher import Matcher
 from avq.decoding.search import Costs, Search, Span
 from avq.decoding.stretch import Stretch
+from avq.decoding.vocabulary import letters_of
 from avq.features.encoder import SPEECH
 from avq.model.model import Space
 
-INNER_PAUSE: Seconds = 0.5  # Of a phrase. With speech just ahead, it may last 0.1 s more.
+INNER_PAUSE: Seconds = 0.6  # Of a phrase. The weak edges of its words count toward it.
 CONTINUATION: Seconds = 0.16  # The least by which a longer command must go on.
 _LONGEST_RUN: Seconds = 3.0  # Of a longer one, the first words are given while it goes on.
 _SHORTEST_WORD: Seconds = 0.2
@@ -38,10 +40,11 @@ class WordReader:
             return 0
         rule, search = self._space.calibration.searching, self._search(stretch)
         unfinished = search.best_inside(NEVER, self._space.frames(CONTINUATION))
+        score, end = search.best_between_words()
+        if self._begins_a_name(search.path(end)):
+            return self._space.frames(INNER_PAUSE)
         spoken = np.count_nonzero(stretch.frames[:, SPEECH] > 0)
-        least = max(
-            search.best_between_words()[0] - rule.reach, -rule.prefix_slack * spoken - rule.word
-        )
+        least = max(score - rule.reach, -rule.prefix_slack * spoken - rule.word)
         return self._space.frames(INNER_PAUSE) if unfinished > least else 0
 
     def read(self, stretch: Stretch, history: History, penalty: float, now: int) -> list[Detection]:
@@ -75,6 +78,17 @@ class WordReader:
         margin = self._space.calibration.endpointing.margin
         return self._space.frames(2 * (_SHORTEST_WORD + margin))
 
+    def _begins_a_name(self, spans: list[Span]) -> bool:
+        """Whether the last words of a path are the first of some longer command's name."""
+        vocabulary = self._matcher.vocabulary
+        names = [vocabulary.names[span.arc] for span in spans]
+        starts = (letters_of(*names[first:]) for first in range(len(names)))
+        return any(
+            self._matcher.takes_part(name)
+            for start in starts
+            for name in vocabulary.continuations.get(start, ())
+        )
+
     def _search(self, stretch: Stretch) -> Search:
         vocabulary, costs = self._matcher.vocabulary, search_costs(self._space, background=True)
         search = Search(vocabulary.graph, vocabulary.lexicon, self._matcher.thresholds(), costs)
@@ -107,7 +121,31 @@ class WordReader:
             if not match or match.log_odds[match.template] < calibration.penalties.near_miss:
                 return []
             words.append(detection_of(match, part, now))
-        return words
+        return self._with_phrases(words, lambda a, b: stretch.part(cuts[a], cuts[b], overlap))
+
+    def _with_phrases(
+        self, words: list[Detection], part: Callable[[int, int], Stretch]
+    ) -> list[Detection]:
+        """Words that spell out a longer command are that command.
+
+        Its parts may have been taught far better than it was, and are said alone after a pause.
+        """
+        names, found, first = [word.match.candidates[0].word for word in words if word.match], [], 0
+        while first < len(words):
+            for stop in range(len(words), first + 1, -1):
+                if name := self._matcher.vocabulary.phrases.get(letters_of(*names[first:stop])):
+                    whole, least = part(first, stop), min(w.log_odds for w in words[first:stop])
+                    if match := self._matcher.match_as(name, whole.frames, least):
+                        edges = {"start": words[first].start, "end": words[stop - 1].end}
+                        found.append(
+                            words[first]._replace(match=match, frames=whole.frames, **edges)
+                        )
+                        break
+            else:
+                stop = first + 1
+                found.append(words[first])
+            first = stop
+        return found
 
 
 def detection_of(match: Match, stretch: Stretch, now: int) -> Detection:

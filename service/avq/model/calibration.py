@@ -19,11 +19,6 @@ class Scoring(NamedTuple):
     sharpness: float  # Log-odds for each unit of score.
     left_out_cost: float  # Of a frame of clear speech outside the path. A perfect match earns 1.
     clear_speech: float  # Log-odds of speech that breaths and echoes seldom reach.
-    # Noise, a poor line and a careless voice lower the score of every word, right or wrong. They
-    # also lower an utterance's clarity, which is its peak log-odds of speech.
-    clarity_weight: float  # So thresholds rise by this much for each unit of clarity
-    usual_clarity: float  # over this,
-    max_clarity: float  # up to this. Under `sure_speech` they fall no further.
 
 
 class Fitting(NamedTuple):
@@ -47,13 +42,18 @@ class Endpointing(NamedTuple):
 
 
 class Penalties(NamedTuple):
-    """Log-odds taken from an isolated word that follows other talk, or is barely speech."""
+    """Log-odds taken from a word for what surrounds it, and for how clear it is."""
 
     after_talk: float
     talk: Seconds  # Of clear speech, to count fully as talk.
     talk_fade: Seconds  # A pause this long clears the penalty.
     near_miss: float  # Above this a failed command is not talk, so saying it again is no harder.
-    faint: float  # For each unit by which the log-odds of speech peak under `sure_speech`.
+    # An utterance's clarity is its peak log-odds of speech. Noise, a poor line and a careless voice
+    # lower it, and with it the score of every word, right or wrong.
+    clear: float  # For each unit of clarity
+    usual_clarity: float  # over this,
+    max_clarity: float  # up to this.
+    faint: float  # Barks and coughs resemble short words, so each unit under `sure_speech` costs.
     sure_speech: float
     near_voice: float  # Talk counts in full against a word that is up to so many decibels louder,
     far_voice: float  # and not at all against one that is this much louder.
@@ -214,17 +214,15 @@ class Calibration(NamedTuple):
 
 # Files of format 1 hold none, and were all made with these.
 FORMAT_1_CALIBRATION = Calibration(
-    Scoring(
-        sharpness=30.0, left_out_cost=0.5, clear_speech=3.0, clarity_weight=0.0,
-        usual_clarity=7.4, max_clarity=9.5,
-    ),
+    Scoring(sharpness=30.0, left_out_cost=0.5, clear_speech=3.0),
     Fitting(
         sound=0.1, recorded_dip=0.21, typed_dip=0.14, short_dip=0.1, left_out_dip=0.16, credit=0.4,
     ),
     Endpointing(speech=0.5, pause=0.2, margin=0.1, min_speech=0.06),
     Penalties(
-        after_talk=8.0, talk=0.24, talk_fade=1.0, near_miss=-2.0, faint=0.6, sure_speech=5.0,
-        near_voice=2.0, far_voice=5.0, masked=1.5, company=2.0,
+        after_talk=8.0, talk=0.24, talk_fade=1.0, near_miss=-2.0, clear=0.0, usual_clarity=7.4,
+        max_clarity=9.5, faint=0.6, sure_speech=5.0, near_voice=2.0, far_voice=5.0, masked=1.5,
+        company=2.0,
     ),
     Spotting(
         chance_score=0.583, chance_rise=0.9 * 0.02**0.5, slack=0.05, hold=0.12, floor=-4.0,

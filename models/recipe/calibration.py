@@ -9,11 +9,13 @@ ENCODER = FORMAT_1_CALIBRATION.changed(
     scoring={"left_out_cost": 0.35},
     thresholds={"usual": 0.768, "agreement_weight": 0.38, "length_weight": 0.07},
     penalties={"after_talk": 6.0, "clear": 0.6, "faint": 1.2},
+    fitting={"typed_dip": 0.22},
     tuning={"gain": 0.06},
     spotting={"slack": 0.06},
 )
 SECOND_LOOK = ENCODER.changed(
     thresholds={"usual": 0.714, "agreement_weight": 0.37, "length_weight": 0.06, "typed": 0.575},
+    fitting={"recorded_dip": 0.21, "typed_dip": 0.14},
     sentences={"max_dip": 0.2, "typed_mean": 0.5, "recorded_mean": 0.37},
     spotting={"chance_score": 0.475, "slack": 0.1},
 )

@@ -14,9 +14,11 @@ from avq.adaptation.profile import Profile
 from avq.audio.files import read_audio
 from avq.enrollment.typed import typed_word
 from avq.errors import LimitError, ModelError, OptionError
+from avq.features.encoder import SPEECH, VECTOR
 from avq.model.file import load_model, save_model
 from avq.recognition.events import PhonemeFrames, Word
 from avq.recognition.recognizer import Recognizer
+from avq.vq import nearest
 from commands import avq_command
 from voices import DIGITS, GAP, RATE, digit_files, digits_recognizer, learn, misses, said
 
@@ -138,19 +140,21 @@ def test_events_do_not_depend_on_the_cuts(digits, corpora, running_speech, mode)
     assert not [a for a, b in itertools.pairwise(words) if a[0] == b[0] and b[1] + b[2] < 2 * a[2]]
 
 
-def test_a_phoneme_whose_prototypes_are_off_wins_frames_back(running_speech):
-    model = avq.load().model
-    off = np.where(np.array(model.codebook.labels)[:, None] == "N", np.float32(0.3), np.float32(1))
-    codebook = replace(model.codebook, vectors=model.codebook.vectors * off)
-    displaced = Recognizer(replace(model, codebook=codebook))
-    heard, later = np.array_split(running_speech, 2)
+def test_the_codebook_moves_toward_the_speech_and_its_anchor_holds_it_near(running_speech):
+    recognizer = avq.load()
+    frames = recognizer.frame_encoder.encode(running_speech)
+    spoken = frames[frames[:, SPEECH] > 0, VECTOR]
 
-    def frames_won(recognizer, profile=None):
-        events = recognizer.recognize(later, RATE, phonemes=True, profile=profile)
-        return sum(e.phonemes.count("N") for e in events if isinstance(e, PhonemeFrames))
+    def after(repeats):
+        profile = learn(recognizer, np.tile(running_speech, repeats)).profile
+        return export_model(recognizer.model, profile).codebook.vectors
 
-    adapted = frames_won(displaced, learn(displaced, heard).profile)
-    assert frames_won(displaced) < adapted <= frames_won(Recognizer(model))
+    def error(prototypes):
+        return np.square(spoken - prototypes[nearest(spoken, prototypes)]).sum(1).mean()
+
+    own, moved, settled = recognizer.model.codebook.vectors, after(12), after(36)
+    assert error(moved) < error(own)
+    assert np.abs(settled - own).max() < 1.5 * np.abs(moved - own).max()
 
 
 def test_moving_the_codebook_shifts_no_threshold(digits, corpora, running_speech):

@@ -124,7 +124,7 @@ def test_bad_enrolments_change_nothing(key, tmp_path):
         (AudioError, "take 1", ("open", [b"no audio"])),
         (LimitError, "longer than 60 s", ("open", [long])),
         (LimitError, "at most 50 takes", ("open", [silence] * 51)),
-        (OptionError, "dictionary lacks", ("qzxqzx",)),
+        (OptionError, "cannot be read as English", ("灯",)),
         (OptionError, "not both", ("open", [silence], ["OW"])),
     ]:
         with pytest.raises(error, match=message):

@@ -54,7 +54,7 @@ def test_a_copy_of_the_shipped_model_keeps_its_words(corpora, model, tmp_path):
 
 def test_typed_words_by_spelling_and_by_phonemes(corpora, model, tmp_path):
     assert "from S T AA P" in enroll(model, "stop", "--text").out
-    assert "--phonemes" in enroll(model, "leftt", "--text", status=1).err
+    assert "give its phonemes" in enroll(model, "左", "--text", status=1).err
     assert "no phoneme 'Q'" in enroll(model, "leftt", "--phonemes", "L Q", status=1).err
     enroll(model, "leftt", "--phonemes", "L EH F T")
     files = [write_wav(tmp_path / f"{w}.wav", clear_take(corpora, w)) for w in ("left", "stop")]

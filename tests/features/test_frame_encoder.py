@@ -80,7 +80,7 @@ ENCODERS = {
 
 @functools.cache
 def frame_encoder(name):
-    return FrameEncoder(ENCODERS[name], with_powers=True)
+    return FrameEncoder(ENCODERS[name])
 
 
 def assert_close(frames, expected):

@@ -114,17 +114,22 @@ def test_a_single_word_ends_the_stream(recognizer):
         assert stream.finish() == []
 
 
-def test_words_with_no_pause_between_them_are_not_isolated(recognizer):
+def test_words_with_no_pause_are_a_run_unless_other_talk_is_among_them(recognizer):
     words = recognizer.recognize(EXAMPLE, RATE)
     run_on = np.concatenate([EXAMPLE[round(w.start * RATE) : round(w.end * RATE)] for w in words])
-    assert recognizer.recognize(run_on, RATE) == []
-    assert said(recognizer.recognize(run_on, RATE, mode="spot", sensitivity=0.9)) == EXAMPLE_WORDS
+    assert said(recognizer.recognize(run_on, RATE)) == EXAMPLE_WORDS
+    in_talk = np.concatenate([run_on[::-1], run_on])
+    assert recognizer.recognize(in_talk, RATE) == []
+    assert (
+        said(recognizer.recognize(in_talk, RATE, mode="spot", sensitivity=0.9))[-4:]
+        == EXAMPLE_WORDS
+    )
 
 
 def test_a_word_right_after_talk_is_doubted_and_a_later_one_is_not(recognizer):
     word = recognizer.recognize(EXAMPLE, RATE)[0]
     spoken = EXAMPLE[round(word.start * RATE) : round(word.end * RATE)]
-    talk = np.tile(spoken, 6)
+    talk = np.tile(spoken[::-1], 6)
 
     def confidence(gap, recognizer=recognizer):
         audio = np.concatenate([talk, np.zeros(round(gap * RATE)), spoken])

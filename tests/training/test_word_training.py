@@ -8,9 +8,10 @@ import pytest
 from avq.audio.files import read_audio
 from avq.enrollment.fitting import KEPT_TAKES
 from avq.enrollment.takes import TakeFinder
-from avq.enrollment.typed import pronounce, typed_word
+from avq.enrollment.typed import typed_word
 from avq.enrollment.words import fit_words, odd_takes
 from avq.errors import AudioError, LimitError, OptionError
+from avq.grammar.text import pronounce
 from avq.model.file import load_model
 from avq.recognition.recognizer import Recognizer
 from avq_client.example import EXAMPLE_WORDS, example_path
@@ -143,15 +144,17 @@ def test_typing_and_takes_add_to_each_other_in_either_order(arabic):
 
 
 def test_spelling_is_looked_up_as_people_type_it():
-    assert (
-        " ".join(pronounce("Lights_on, don\N{RIGHT SINGLE QUOTATION MARK}t!"))
-        == "L AY T S AA N D OW N T"
-    )
+    usual = pronounce("Lights_on, don\N{RIGHT SINGLE QUOTATION MARK}t!").variants[0]
+    assert " ".join(usual) == "L AY T S AA N D OW N T"
 
 
 @pytest.mark.parametrize(
     ("text", "phonemes", "fix"),
-    [("fünf", None, "give the phonemes"), ("?!", None, "lacks"), ("x", ["Q"], "no phoneme 'Q'")],
+    [
+        ("пять", None, "give its phonemes"),
+        ("?!", None, "nothing to say"),
+        ("x", ["Q"], "no phoneme 'Q'"),
+    ],
 )
 def test_what_cannot_be_typed_says_the_fix(text, phonemes, fix):
     with pytest.raises(OptionError, match=fix):

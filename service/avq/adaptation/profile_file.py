@@ -80,11 +80,10 @@ def _read(manifest: Any, archive: Archive) -> Profile:
     words = read_words(manifest["words"], archive, manifest["format"])
     if (
         len(words) > MAX_OWN_WORDS
-        or (shifts[:, -1] < 0).any()
         or len(corrections) > MAX_CORRECTIONS
         or any(frames.shape[1:] != (dimensions,) for word in words for frames in word.sequences)
     ):
-        raise ValueError("an array has the wrong size or sign")
+        raise ValueError("an array has the wrong size")
     return Profile(
         typed(manifest["encoder"], str),
         _read_memory(archive, dimensions),

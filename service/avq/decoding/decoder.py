@@ -181,6 +181,7 @@ class Decoder:
             if found := self._reader.read_start(stretch, self._history, penalty, now):
                 self._taken = found[-1].end
                 self._endpointer.skip_to(self._taken)
+                self._endpointer.note_command(now)
                 yield from found
 
     def _settle(self, now: int, *, final: bool) -> Iterator[Finding]:
@@ -203,7 +204,9 @@ class Decoder:
                 count, found, penalty = self._longest_reading(self._reader, stretch, now)
             read, waiting[:count] = waiting[:count], []
             near_miss = self._space.calibration.penalties.near_miss - penalty
-            if not any(detection.log_odds > near_miss for detection in found):
+            if any(detection.log_odds > near_miss for detection in found):
+                self._endpointer.note_command(read[-1].end)
+            else:
                 for utterance in read:
                     self._talk.add(utterance)
             yield from found or [Detection(read[0].start, read[-1].end, now)]

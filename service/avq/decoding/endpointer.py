@@ -26,7 +26,9 @@ _MIN_TALK: Seconds = 0.4  # Less may be the soft first syllable of the command i
 _MIN_RISE = 4.5  # Decibels.
 _CLEARANCE = 2.0  # Decibels from the talk's peaks to the floor.
 
-_NOW, _FIRST, _QUIET, _ANNOUNCED, _FLOOR_UNTIL, _RISEN, _START, _END = range(8)  # The counters.
+_NOW, _FIRST, _QUIET, _ANNOUNCED, _FLOOR_UNTIL, _RISEN, _COMMANDED, _START, _END = range(
+    9
+)  # The counters.
 _FLOOR, _UTTERANCE_FLOOR = range(2)
 
 
@@ -52,7 +54,7 @@ class Endpointer:
         times = *rule[1:], TALK_MEMORY, _ONSET, _MIN_TALK
         self._rule = rule.speech, _MIN_RISE, _CLEARANCE, np.array([*map(space.frames, times)])
         self._history = history
-        self._counters = np.array([0, -1, 0, 0, 0, -NEVER, 0, 0], np.int64)
+        self._counters = np.array([0, -1, 0, 0, 0, -NEVER, -NEVER, 0, 0], np.int64)
         self._floors = np.full(2, NO_FLOOR)
         history.keep(space.frames(TALK_MEMORY))
 
@@ -100,6 +102,10 @@ class Endpointer:
         frames = self._history.frames
         ahead = frames[(self.now - 1) % len(frames), SPEECH_AHEAD]
         return bool(self._counters[_FIRST] < 0 and ahead < self._rule[0])
+
+    def note_command(self, end: int) -> None:
+        """What was said up to this frame was a command, so a louder one makes no floor of it."""
+        self._counters[_COMMANDED] = end
 
     def skip_to(self, frame: int) -> None:
         """Let the utterance that is going on begin here."""
@@ -152,7 +158,8 @@ def _until_change(
             if first < 0:
                 counters[_START] = counters[_FIRST] = first = t
             if t >= counters[_RISEN] + 2 * onset:
-                talk = _talk_level(frames, levels, row, speech, levels[row] - min_rise, lengths)
+                span, ceiling = min(memory, t - counters[_COMMANDED]), levels[row] - min_rise
+                talk = _talk_level(frames, levels, row, span, speech, ceiling, lengths)
                 if talk > NO_FLOOR:
                     counters[_RISEN], floors[_FLOOR], rise = t, talk + clearance, t
                     while rise > t - onset and levels[(rise - 1) % len(levels)] > floors[_FLOOR]:
@@ -181,12 +188,18 @@ def _until_change(
 
 @helper
 def _talk_level(
-    frames: Floats, levels: Floats, row: int, speech: float, ceiling: float, lengths: Ints
+    frames: Floats,
+    levels: Floats,
+    row: int,
+    span: int,
+    speech: float,
+    ceiling: float,
+    lengths: Ints,
 ) -> float:
     """Return the recent talk's peak, or NO_FLOOR if there was little or it passed `ceiling`."""
-    memory, onset, min_talk = lengths[3], lengths[4], lengths[5]
+    onset, min_talk = lengths[4], lengths[5]
     peak, count = NO_FLOOR, 0
-    for earlier in range(row - onset, row - memory, -1):
+    for earlier in range(row - onset, row - span, -1):
         if frames[earlier, SPEECH] > speech:
             if levels[earlier] > ceiling:
                 return NO_FLOOR

@@ -1,7 +1,7 @@
 """What the search runs on: a graph of words, and the templates of those words in one space."""
 
 from collections.abc import Sequence
-from typing import NamedTuple, Self
+from typing import NamedTuple, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -9,7 +9,8 @@ from numpy.typing import ArrayLike, NDArray
 from avq.arrays import Floats
 from avq.kernels import simd
 
-Indices = NDArray[np.int32]
+Indices: TypeAlias = NDArray[np.int32]
+Mask: TypeAlias = NDArray[np.bool_]
 SOURCE, TARGET, WORD = range(3)  # The columns of the arcs.
 NO_WORD = -1  # Such an arc takes no time. It must not lead to another of its kind.
 _MAX_BRANCHES = 32
@@ -20,7 +21,7 @@ class Graph(NamedTuple):
 
     arcs: Indices  # (arcs, 3), in the order of their sources.
     first_arcs: Indices  # Of each node, and then their number.
-    final: NDArray[np.bool_]  # For each node.
+    final: Mask  # For each node.
 
     @classmethod
     def of(cls, arcs: ArrayLike, final: ArrayLike) -> Self:

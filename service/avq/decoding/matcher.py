@@ -87,29 +87,19 @@ class Matcher:
     def _with_ceilings(self, match: Match, frames: Floats) -> Match | None:
         """Lower each likely candidate to what its worst stretch allows."""
         vocabulary, log_odds, lowered = self.vocabulary, match.log_odds, False
-        # With a second look to come, this only has to tell whether the match is in doubt.
-        least = self.reviewer.look.safe if self.reviewer else self.hopeless
         for candidate in match.candidates:
             own = vocabulary.templates_of[candidate.word]
             best = max(own, key=log_odds.item)
-            if (before := log_odds.item(best)) < least:
+            if (before := log_odds.item(best)) < self.hopeless:
                 break
             word, alignment = vocabulary.words[vocabulary.word_of[best]], match.alignment
             if best != match.template:
                 costs = left_out_costs(frames, vocabulary.space)
                 alignment = vocabulary.templates.align(best, frames, *costs)
-            after = _fitted(
-                word,
-                word,
-                best - own.start,
-                frames,
-                alignment,
-                before,
-                self.typed,
-                vocabulary.space,
-            )
+            index, space = best - own.start, vocabulary.space
+            after = _fitted(word, word, index, frames, alignment, before, self.typed, space)
             if after < before:
-                log_odds[own] -= before - max(after, least - 1 if self.reviewer else after)
+                log_odds[own] -= before - after
                 lowered = True
         if lowered:
             return vocabulary.settle(log_odds, frames, left_out_costs(frames, vocabulary.space))
@@ -119,7 +109,9 @@ class Matcher:
         if not self.reviewer:
             return False
         contested = any(rival.confidence > _CLOSE_RIVAL for rival in match.candidates[1:2])
-        return contested or match.log_odds.item(match.template) < self.reviewer.look.safe
+        # A word's own sensitivity must not decide which network judges it, or it could not be tuned.
+        rise = self.vocabulary.words[self.vocabulary.word_of[match.template]].rise
+        return contested or match.log_odds.item(match.template) + rise < self.reviewer.look.safe
 
     def _reviewed(
         self,
@@ -170,7 +162,12 @@ def _fitted(
     """Judge the worst stretch of a template of `form`, which is a word or its second look."""
     fits = typed.best_fits(frames) if typed and index < form.typed_templates else None
     template, well_known = form.templates[index], word.take_count >= MANY_TAKES and fits is None
-    return min(log_odds, ceiling(template, frames, alignment, log_odds, fits, space, well_known))
+    # The word's own sensitivity moves its ceiling just as it moves its threshold.
+    rise = word.rise
+    return min(
+        log_odds,
+        ceiling(template, frames, alignment, log_odds + rise, fits, space, well_known) - rise,
+    )
 
 
 def _clarity_penalty(frames: Floats, space: Space) -> float:

@@ -19,7 +19,7 @@ from typing import NamedTuple
 import numpy as np
 
 from avq.arrays import Floats, Ints
-from avq.decoding.graph import NO_WORD, SOURCE, TARGET, WORD, Graph, Indices, Lexicon
+from avq.decoding.graph import NO_WORD, SOURCE, TARGET, WORD, Graph, Indices, Lexicon, Mask
 from avq.features.encoder import SPEECH
 from avq.kernels import simd
 from avq.kernels.jit import helper, kernel, unchecked
@@ -120,9 +120,15 @@ class Search:
         inside = state.scores.item(side, cell), state.trails.item(side, cell, _BEFORE)
         return max(self.best_between_words(), inside if count else (DEAD, -1))
 
-    def best_inside(self, entered_before: int, frames_left: int) -> float:
-        """Return the best score of a path with at least so much left of the word that it is in."""
-        return _kernels()[2](self.problem[1], self.state, entered_before, frames_left)
+    def best_inside(
+        self, entered_before: int, frames_left: int, among: Mask, but: int = -1
+    ) -> float:
+        """Return the best score of a path with at least so much left of the word that it is in.
+
+        That word must be marked in `among`, and not be the one numbered `but`.
+        """
+        graph, lexicon = self.problem[:2]
+        return _kernels()[2](graph, lexicon, self.state, entered_before, frames_left, among, but)
 
     def path(self, end: int) -> list[Span]:
         """Return the words up to a word end."""
@@ -178,11 +184,11 @@ def example_arguments() -> tuple[Graph, Lexicon, Floats, Costs, State]:
 
 @cache
 def _kernels() -> tuple[Callable[..., None], Callable[..., None], Callable[..., float]]:
-    *problem, state = arguments = example_arguments()
+    graph, lexicon, *_, state = arguments = example_arguments()
     return (
         unchecked(_restart, *arguments, 0),
         unchecked(_advance, *arguments, state.frame, 0),
-        unchecked(_best_inside, problem[1], state, 0, 0),
+        unchecked(_best_inside, graph, lexicon, state, 0, 0, graph.final, 0),
     )
 
 
@@ -218,14 +224,33 @@ def _advance(
 
 
 @kernel
-def _best_inside(lexicon: Lexicon, state: State, entered_before: int, frames_left: int) -> float:
-    return best_inside(lexicon, state, entered_before, frames_left)
+def _best_inside(
+    graph: Graph,
+    lexicon: Lexicon,
+    state: State,
+    entered_before: int,
+    frames_left: int,
+    among: Mask,
+    but: int,
+) -> float:
+    return best_inside(graph, lexicon, state, entered_before, frames_left, among, but)
 
 
 @helper
-def best_inside(lexicon: Lexicon, state: State, entered_before: int, frames_left: int) -> float:
+def best_inside(
+    graph: Graph,
+    lexicon: Lexicon,
+    state: State,
+    entered_before: int,
+    frames_left: int,
+    among: Mask,
+    but: int,
+) -> float:
     side, best = state.counters[TIME] & 1, DEAD
     for index in range(state.counters[_INSTANCES]):
+        word = graph.arcs[state.instances[side, index, _ARC], WORD]
+        if word == but or not among[word]:
+            continue
         template, low = state.instances[side, index, _TEMPLATE], state.instances[side, index, _LOW]
         length = lexicon.first_rows[template + 1] - lexicon.first_rows[template]
         for place in range(min(state.instances[side, index, _COUNT], length - frames_left - low)):

@@ -53,6 +53,7 @@ class SentenceReader:
         self._reviewer, self._sensitivity = reviewer, sensitivity
         self._space = stages[0].space
         self.longest = self._space.frames(1.0) * MAX_SENTENCE
+        self._all_words = np.ones(len(stages[0].words.lexicon.first_templates) - 1, np.bool_)
         self._latest: tuple[Stretch, Search] | None = None
 
     def patience(self, stretch: Stretch) -> int:
@@ -60,7 +61,7 @@ class SentenceReader:
         search, space = self._search(self._stages[0], stretch.frames), self._space
         self._latest = stretch, search
         whole, end = next(iter(search.endings()), (DEAD, -1))
-        inside = search.best_inside(NEVER, space.frames(CONTINUATION))
+        inside = search.best_inside(NEVER, space.frames(CONTINUATION), self._all_words)
         between = search.best_between_words()[0]
         if self._is_hopeless(max(inside, between), stretch):
             return 0

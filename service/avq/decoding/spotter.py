@@ -1,7 +1,7 @@
 """Find words inside running speech.
 
 The search follows the stream, with a background that explains any sound for nothing. The first
-word of its best path is due once no path that overlaps it is within reach. All the words then
+word of its best path is due once no phrase that overlaps it is within reach. All the words then
 compete for those frames, just as they do for a lone utterance.
 """
 
@@ -14,10 +14,10 @@ from avq.arrays import Floats, Ints
 from avq.decoding import search
 from avq.decoding.detections import Detection
 from avq.decoding.endpointer import NO_FLOOR
-from avq.decoding.graph import Graph, Lexicon
+from avq.decoding.graph import WORD, Graph, Lexicon, Mask
 from avq.decoding.history import History
 from avq.decoding.matcher import Matcher
-from avq.decoding.search import END_TIME, ENDS, TIME, Costs, Search, State
+from avq.decoding.search import END_ARC, END_TIME, ENDS, TIME, Costs, Search, State
 from avq.decoding.stretch import between
 from avq.decoding.words import CONTINUATION, INNER_PAUSE, detection_of, search_costs
 from avq.features.encoder import SPEECH, SPEECH_AHEAD
@@ -44,6 +44,7 @@ class Spotter:
         self._longest = 2 * vocabulary.longest + pause
         self._numbers = np.array([pause, *map(space.frames, times), self._longest], np.int64)
         self._levels = space.calibration.endpointing.speech, space.calibration.searching.reach
+        self._phrases = vocabulary.is_phrase
         self._search.restart(now)
         self._now = self._taken = now  # Frames before the latter belong to a word already found.
         history.keep(2 * self._longest + 2 * pause)
@@ -51,7 +52,14 @@ class Spotter:
     def advance(self, until: int, *, hurry: bool = False) -> list[Detection]:
         """Follow the history up to frame `until`. With `hurry`, a word is not held for its peak."""
         found, follow = [], self._search
-        state = *follow.problem, follow.state, self._history.frames, self._numbers, *self._levels
+        state = (
+            *follow.problem,
+            follow.state,
+            self._history.frames,
+            self._numbers,
+            self._phrases,
+            *self._levels,
+        )
         while (end := _until_due_kernel()(*state, until, hurry)) >= 0:
             self._now = max(self._now, follow.time)
             found += self._judge(end)
@@ -112,8 +120,10 @@ class Spotter:
 
 @cache
 def _until_due_kernel() -> Callable[..., int]:
-    *_, state = arguments = search.example_arguments()
-    return unchecked(_until_due, *arguments, state.frame, state.counters, 0.0, 0.0, 0, False)
+    graph, *_, state = arguments = search.example_arguments()
+    return unchecked(
+        _until_due, *arguments, state.frame, state.counters, graph.final, 0.0, 0.0, 0, False
+    )
 
 
 @kernel
@@ -125,6 +135,7 @@ def _until_due(
     state: State,
     frames: Floats,
     numbers: Ints,
+    phrases: Mask,
     speech: float,
     reach: float,
     until: int,
@@ -141,11 +152,11 @@ def _until_due(
             if paused or crowded or time - ended >= numbers[_LAG]:
                 return int(end)
             if time - ended >= numbers[_HOLD] or (hurry and time == until):
-                before = ended - numbers[_OVERLAP]
-                if (
-                    search.best_inside(lexicon, state, before, numbers[_CONTINUATION])
-                    < score - reach
-                ):
+                before, own = ended - numbers[_OVERLAP], graph.arcs[state.ends[end, END_ARC], WORD]
+                longer = search.best_inside(
+                    graph, lexicon, state, before, numbers[_CONTINUATION], phrases, own
+                )
+                if longer < score - reach:
                     return int(end)
         if time >= until:
             return -1

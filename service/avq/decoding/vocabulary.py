@@ -14,7 +14,7 @@ import numpy as np
 from avq.arrays import Floats, Ints, Seconds
 from avq.decoding.confidence import rank
 from avq.decoding.detections import Match
-from avq.decoding.graph import Graph, Lexicon
+from avq.decoding.graph import Graph, Lexicon, Mask
 from avq.dtw.match import Templates
 from avq.features.encoder import SPEECH
 from avq.kernels.jit import kernel
@@ -73,7 +73,7 @@ class Vocabulary:
         return Lexicon.of([word.templates for word in self.words], self.space.dimensions)
 
     @cached_property
-    def phrases(self) -> dict[str, str]:
+    def names_by_letters(self) -> dict[str, str]:
         """Each name under its letters alone, by which the names of its parts find it."""
         return {letters_of(name): name for name in self.names}
 
@@ -87,12 +87,15 @@ class Vocabulary:
         return found
 
     @cached_property
+    def is_phrase(self) -> Mask:
+        """Whether each word is long enough to hold a pause, or to begin with another."""
+        lengths = np.bincount(self.word_of, self.templates.lengths) / np.bincount(self.word_of)
+        named = np.array([bool(re.search(_GAP, name)) for name in self.names], np.bool_)
+        return np.asarray(named | (lengths >= self.space.frames(_PHRASE)))
+
+    @cached_property
     def has_phrases(self) -> bool:
-        """Whether any word is long enough to hold a pause, or to begin with another."""
-        long = self.space.frames(_PHRASE)
-        return bool(self.continuations) or any(
-            sum(map(len, word.templates)) >= long * len(word.templates) for word in self.words
-        )
+        return bool(self.is_phrase.any())
 
 
 def letters_of(*names: str) -> str:
@@ -108,7 +111,7 @@ def thresholds(word: WordModel, form: WordModel, space: Space, spot: bool) -> li
         own = [
             max(threshold - rule.slack, least) for threshold, least in zip(own, chance, strict=True)
         ]
-    rise = math.log(1 / word.sensitivity - 1) / space.calibration.scoring.sharpness
+    rise = word.rise / space.calibration.scoring.sharpness
     return [threshold + rise for threshold in own]
 
 

@@ -7,7 +7,6 @@ import numpy as np
 
 from avq.arrays import Seconds
 from avq.decoding.detections import Detection, HeardWord, Match
-from avq.decoding.endpointer import NEVER
 from avq.decoding.history import History
 from avq.decoding.matcher import Matcher
 from avq.decoding.search import Costs, Search, Span
@@ -39,12 +38,20 @@ class WordReader:
         if not self._matcher.vocabulary.has_phrases:
             return 0
         rule, search = self._space.calibration.searching, self._search(stretch)
-        unfinished = search.best_inside(NEVER, self._space.frames(CONTINUATION))
         score, end = search.best_between_words()
-        if self._begins_a_name(search.path(end)):
+        if self._begins_a_name(spans := search.path(end)):
             return self._space.frames(INNER_PAUSE)
-        spoken = np.count_nonzero(stretch.frames[:, SPEECH] > 0)
-        least = max(score - rule.reach, -rule.prefix_slack * spoken - rule.word)
+        spoken, part = (
+            np.flatnonzero(stretch.frames[:, SPEECH] > 0),
+            self._space.frames(CONTINUATION),
+        )
+        # A path that has only just entered a word says nothing of what comes next.
+        begun, whole = (
+            int(spoken.max(initial=0)) - part,
+            spans[-1].arc if spans and score > 0 else -1,
+        )
+        unfinished = search.best_inside(begun, part, self._matcher.vocabulary.is_phrase, whole)
+        least = max(score - rule.reach, -rule.prefix_slack * len(spoken) - rule.word)
         return self._space.frames(INNER_PAUSE) if unfinished > least else 0
 
     def read(self, stretch: Stretch, history: History, penalty: float, now: int) -> list[Detection]:
@@ -133,7 +140,9 @@ class WordReader:
         names, found, first = [word.match.candidates[0].word for word in words if word.match], [], 0
         while first < len(words):
             for stop in range(len(words), first + 1, -1):
-                if name := self._matcher.vocabulary.phrases.get(letters_of(*names[first:stop])):
+                if name := self._matcher.vocabulary.names_by_letters.get(
+                    letters_of(*names[first:stop])
+                ):
                     whole, least = part(first, stop), min(w.log_odds for w in words[first:stop])
                     if match := self._matcher.match_as(name, whole.frames, least):
                         edges = {"start": words[first].start, "end": words[stop - 1].end}

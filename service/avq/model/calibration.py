@@ -216,7 +216,7 @@ class Calibration(NamedTuple):
 FORMAT_1_CALIBRATION = Calibration(
     Scoring(sharpness=30.0, left_out_cost=0.5, clear_speech=3.0),
     Fitting(
-        sound=0.1, recorded_dip=0.21, typed_dip=0.14, short_dip=0.1, left_out_dip=0.16, credit=0.4,
+        sound=0.1, recorded_dip=0.24, typed_dip=0.28, short_dip=0.1, left_out_dip=0.16, credit=0.4,
     ),
     Endpointing(speech=0.5, pause=0.2, margin=0.1, min_speech=0.06),
     Penalties(

@@ -1,5 +1,6 @@
 """A word as models and profiles hold it: its templates, and the takes that they came from."""
 
+import math
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -107,6 +108,11 @@ class WordModel:
     def sequences(self) -> list[Floats]:
         """Its templates, and the vectors of its takes."""
         return [*self.templates, *(take.vectors for take in self.takes)]
+
+    @property
+    def rise(self) -> float:
+        """The log-odds by which its sensitivity raises its thresholds."""
+        return math.log(1 / self.sensitivity - 1)
 
     @property
     def typed_templates(self) -> int:

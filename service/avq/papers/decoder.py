@@ -31,8 +31,7 @@ class PaperDecoder:
     def change(self, task: Task) -> None:
         self._vocabulary = task.matcher.vocabulary
         words = self._vocabulary.words
-        sensitivities = np.array([word.sensitivity for word in words])
-        rises = np.log(1 / sensitivities - 1) / LOG_ODDS_PER_DECIBEL
+        rises = np.array([word.rise for word in words]) / LOG_ODDS_PER_DECIBEL
         if (contest := task.matcher.contest) is not None:
             rises[[word.name not in contest for word in words]] = np.inf
         self._thresholds = np.float32([word.thresholds[0] for word in words] + rises)

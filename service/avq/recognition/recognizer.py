@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
+from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from avq.decoding.second_look import open_reviewer
 from avq.decoding.typed import TypedFrames
 from avq.decoding.vocabulary import Vocabulary
 from avq.families import family_of
+from avq.features.encoder import SPEECH
 from avq.features.stream import FrameEncoder
 from avq.model.model import Model
 from avq.recognition.events import Event
@@ -86,12 +88,20 @@ class Recognizer:
             return
         self.recognize(burst, 8000, mode="spot")
         frames = self.frame_encoder.encode(np.zeros(16_000, np.float32))
+        self._hear_made_up_speech()
         if self._shared.typed:
             self._shared.typed.best_fits(frames)
         if self._reviewer:
             self._reviewer.warm_up(frames)
         if self.model.words:
             self._adapter(None, learns=True).warm_up(frames)
+
+    def _hear_made_up_speech(self) -> None:
+        """No simple sound passes the encoder as speech, so its frames are changed to say so."""
+        block = self.frame_encoder.encode_block(np.sin(np.arange(32_000, dtype=np.float32)))
+        block.frames[:, SPEECH:] = 9
+        decoder = self._family.decoder(self.model, make_plan(self._shared, None, Options()).task)
+        list(chain(decoder.decode(block), decoder.finish()))
 
     def _adapter(self, profile: "Profile | None", learns: bool) -> "Adapter":
         from avq.adaptation.adapter import Adapter  # Slow to import.

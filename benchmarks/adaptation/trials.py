@@ -17,7 +17,7 @@ from benchmarks.datasets import DIGITS, Clip, background_clips, load_clips
 
 SETS = {"digits-8k": "digits-8k/dev", "Arabic digits": "commands-ar/dev"}
 # The digits that are most often taken for another, when they are not enrolled themselves.
-NEAR_RHYMES = {"digits-8k/dev": ("eight", "nine"), "commands-ar/dev": ("six", "nine")}
+NEAR_RHYMES = {"digits-8k/dev": ("eight", "three"), "commands-ar/dev": ("six", "seven")}
 SHIPPED = "shipped model"
 
 

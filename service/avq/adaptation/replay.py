@@ -12,6 +12,11 @@ utterance be judged by what the others have taught, and lets memories merge.
 
 An utterance's context is the mean log-odds of those around it. It is high while someone gives
 commands and low while they talk of other things, when a near miss is likely to be another word.
+
+A near-rhyme would match ever better as it was learned. Two things stop that. An utterance must
+resemble the speaker's exemplar of the word, which is made of those that the model itself is surest
+of. And nothing learned is used until several words have been said, since a word that is said alone
+may well be one that the vocabulary lacks.
 """
 
 import math
@@ -40,6 +45,8 @@ _GAIN = -math.expm1(-2)
 _FIRST_CONTEXT = 2.0  # A stream begins as if after this many utterances of the worst context.
 _FULL_VARIETY = 0.5
 _TAUGHT_LOG_ODDS = 30.0
+_SUREST = 5.0  # Log-odds, beyond which an utterance counts no more in an exemplar.
+_FEW_WORDS = 4
 _NEGLIGIBLE = 0.01  # Of an utterance's weight.
 
 
@@ -53,8 +60,11 @@ class Anchors(NamedTuple):
 
 
 def workspace(dimensions: int) -> Floats:
-    """Rows for a template's points, not yet of unit length, then one for their squared lengths."""
-    return np.empty((POINTS + 1, dimensions + POINTS), np.float32)
+    """Rows for a template's points, not yet of unit length, then one for their squared lengths.
+
+    The same rows follow for its exemplar.
+    """
+    return np.empty((2 * (POINTS + 1), dimensions + POINTS), np.float32)
 
 
 def take_steps(memory: Memory, rule: Adapting) -> None:
@@ -98,11 +108,17 @@ def compete(
             fit += float(_dot(new, rival, anchors.points[template], point))
         new.first_fits[rival] = fit / POINTS
 
-        weight, rise, trusted = _adapt(memory, template, anchors, rule, sums)
+        weight, rise, usual, trusted = _adapt(memory, template, anchors, rule, sums)
+        exemplar = sums[POINTS + 1 :]
+        sureness = _add_up_exemplar(memory, template, exemplar)
         for row in range(max(last - int(rule.replayed), 0) if learn else last, last + 1):
             for place in range(RIVALS):
                 if memory[row].templates[place] == template:
                     _judge(memory[row], place, sums, weight, rise, anchors.sharpness, rule)
+                    unlike = _unlikeness(
+                        memory[row], place, exemplar, sureness, usual - rule.likeness
+                    )
+                    memory[row].gains[place] -= rule.unlike * unlike
         gains[rival] = new.gains[rival] if trusted and new.gains[rival] > 0 else 0
     if learn:
         _update_contexts(memory, new.log_odds[0] + gains[0], rule)
@@ -115,23 +131,25 @@ def adapted_template(
     memory: Memory, template: int, anchors: Anchors, rule: Adapting, sums: Floats
 ) -> tuple[float, float, bool]:
     """`_adapt`, for Python."""
-    return _adapt(memory, template, anchors, rule, sums)
+    weight, rise, _, trusted = _adapt(memory, template, anchors, rule, sums)
+    return weight, rise, trusted
 
 
 @helper
 def _adapt(
     memory: Memory, template: int, anchors: Anchors, rule: Adapting, sums: Floats
-) -> tuple[float, float, bool]:
+) -> tuple[float, float, float, bool]:
     """Work out an adapted template in `sums`, which is a `workspace`.
 
     Return the weight of its utterances, the rise of its threshold that an endless weight would
-    bring, and whether those utterances are likely to be its word.
+    bring, the speaker's usual fit, and whether those utterances are likely to be its word.
     """
     dimensions = anchors.points.shape[2]
     for point in range(POINTS):
         for axis in range(dimensions):
             sums[point, axis] = np.float32(rule.anchor) * anchors.points[template, point, axis]
     weight = evidence = all_fits = all_weights = 0.0
+    corrected = False
     for row in range(len(memory)):
         record = memory[row]
         for rival in range(RIVALS):
@@ -146,19 +164,72 @@ def _adapt(
                 )
                 taught = _TAUGHT_LOG_ODDS * (record.taught == rival)
                 evidence += share * (record.log_odds[rival] + prior + taught)
+                corrected |= record.taught == rival
                 weight += share
                 _add_utterance(record, rival, np.float32(share / SCALE), sums)
+    _add_up_squares(sums)
+    threshold, usual = anchors.thresholds[template], all_fits / (all_weights + 1e-9)
+    rise, least = rule.rise * (usual - threshold), rule.min_rise * (1 - threshold)
+    trusted = evidence > 0 and (corrected or _is_varied(memory, anchors.word_of))
+    return weight, rise if rise > least else least, usual, trusted
+
+
+@helper
+def _is_varied(memory: Memory, word_of: Ints) -> bool:
+    """Whether more than a few words have been said, or all that there are."""
+    latest = NOBODY
+    for _ in range(min(_FEW_WORDS, word_of[-1] + 1)):
+        following = len(word_of)
+        for row in range(len(memory)):
+            if memory[row].owner != NOBODY and word_of[memory[row].owner] > latest:
+                following = min(following, word_of[memory[row].owner])
+        if following == len(word_of):
+            return False
+        latest = following
+    return True
+
+
+@helper
+def _add_up_exemplar(memory: Memory, template: int, sums: Floats) -> float:
+    """Add up a template's utterances, each by its odds, and return the sum of those."""
+    total = 0.0
+    for point in range(POINTS):
+        for axis in range(sums.shape[1] - POINTS):
+            sums[point, axis] = 0
+    for row in range(len(memory)):
+        for rival in range(RIVALS):
+            odds = _odds(memory[row], rival) if memory[row].templates[rival] == template else 0.0
+            if odds:
+                total += odds
+                _add_utterance(memory[row], rival, np.float32(odds / SCALE), sums)
+    _add_up_squares(sums)
+    return total
+
+
+@helper
+def _odds(record: Any, rival: int) -> float:
+    """Those of an utterance by the model alone or by a correction, if they count at all."""
+    if record.taught != NOBODY:
+        return math.exp(_SUREST) * (record.taught == rival)
+    return math.exp(min(record.log_odds[rival], _SUREST)) * (record.log_odds[rival] > -1)
+
+
+@helper
+def _unlikeness(record: Any, rival: int, exemplar: Floats, sureness: float, least: float) -> float:
+    """How far an utterance's fit to the others' exemplar is under `least`, if they are sure."""
+    own = _odds(record, rival)
+    if sureness - own < 1:
+        return 0.0
+    return max(least - _fit_to_others(record, rival, exemplar, own), 0) * (1 - 1 / (sureness - own))
+
+
+@helper
+def _add_up_squares(sums: Floats) -> None:
     for point in range(POINTS):
         square = np.float32(0)
-        for axis in range(dimensions):
+        for axis in range(sums.shape[1] - POINTS):
             square += sums[point, axis] * sums[point, axis]
         sums[POINTS, point] = square
-    threshold = anchors.thresholds[template]
-    rise, least = (
-        rule.rise * (all_fits / (all_weights + 1e-9) - threshold),
-        rule.min_rise * (1 - threshold),
-    )
-    return weight, rise if rise > least else least, evidence > 0
 
 
 @helper
@@ -187,17 +258,22 @@ def _judge(
     sharpness: float,
     rule: Adapting,
 ) -> None:
-    """Score an utterance against a template less its own part, or it would confirm itself."""
     own = record.weights[rival] if record.weights[rival] >= _NEGLIGIBLE else np.float32(0)
+    record.fits[rival], record.judged = _fit_to_others(record, rival, sums, own), 1
+    learned = (weight - own) / (weight - own + rule.anchor)
+    closer = record.fits[rival] - record.first_fits[rival]
+    record.gains[rival] = sharpness * (closer - learned * rise)
+
+
+@helper
+def _fit_to_others(record: Any, rival: int, sums: Floats, own: float) -> float:
+    """Score an utterance against some sums less its own part, or it would confirm itself."""
     fit = 0.0
     for point in range(POINTS):
         dot = _dot(record, rival, sums, point)
         square = sums[POINTS, point] - own * (dot + dot - own)
-        fit += (dot - own) / math.sqrt(square if square > 1e-6 else np.float32(1e-6))
-    record.fits[rival], record.judged = fit / POINTS, 1
-    learned = (weight - own) / (weight - own + rule.anchor)
-    closer = record.fits[rival] - record.first_fits[rival]
-    record.gains[rival] = sharpness * (closer - learned * rise)
+        fit += (dot - own) / math.sqrt(square if square > 1e-6 else 1e-6)
+    return fit / POINTS
 
 
 @helper

@@ -109,7 +109,7 @@ class Matcher:
         if not self.reviewer:
             return False
         contested = any(rival.confidence > _CLOSE_RIVAL for rival in match.candidates[1:2])
-        # A word's own sensitivity must not decide which network judges it, or it could not be tuned.
+        # A word's sensitivity must not decide which network judges it, or it could not be tuned.
         rise = self.vocabulary.words[self.vocabulary.word_of[match.template]].rise
         return contested or match.log_odds.item(match.template) + rise < self.reviewer.look.safe
 

@@ -157,6 +157,8 @@ class Adapting(NamedTuple):
     learning_context: float  # above this.
     trust_weight: float  # The same two, in deciding whether an adapted template is used.
     trust_context: float
+    likeness: float  # An utterance may fit the speaker's exemplar this much worse than is usual,
+    unlike: float  # and loses these log-odds for each unit more.
 
 
 class Calibration(NamedTuple):
@@ -244,6 +246,6 @@ FORMAT_1_CALIBRATION = Calibration(
     Adapting(
         fading=0.5, replayed=96.0, anchor=1.5, rise=0.45, min_rise=0.05, conscience=2.5,
         handicap=8.0, worst_context=-3.0, best_context=1.0, learning_weight=2.2,
-        learning_context=0.3, trust_weight=4.5, trust_context=-1.7,
+        learning_context=0.3, trust_weight=4.5, trust_context=-1.7, likeness=0.04, unlike=60.0,
     ),
 )  # fmt: skip

@@ -10,7 +10,7 @@ DOWNLOAD := -$(BIN)/avq download
 
 run: .venv/installed
 	$(DOWNLOAD)
-	$(BIN)/avq-serve --model models/words.npz $(ARGS)
+	$(BIN)/avq-serve --model models/words.npz --http-port 8464 $(ARGS)
 
 test: .venv/installed-test
 	$(DOWNLOAD)

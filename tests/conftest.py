@@ -73,7 +73,7 @@ def program():
 @pytest.fixture(scope="session")
 def shared_server():
     """A server with the shipped model, for tests that neither stop it nor read its metrics."""
-    with running_server() as server:
+    with running_server("--http-port=0") as server:
         yield server
 
 

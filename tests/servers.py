@@ -44,6 +44,7 @@ class Server:
         announcement = wait_until(self._announcement, "the server to start")
         self.address = announcement["address"]
         self.port = int(self.address.rpartition(":")[2])
+        self.console_url = announcement["console_url"]
         self.metrics_url = announcement["metrics_url"]
         self.metrics_port = int(self.metrics_url.removesuffix("/metrics").rpartition(":")[2])
 

@@ -1,4 +1,4 @@
-"""Serve spoken-command recognition over gRPC."""
+"""Serve spoken-command recognition over gRPC and, if asked, HTTP and WebSocket."""
 
 import gc
 import os
@@ -47,6 +47,19 @@ def _option(flag: str, description: str, **details: Any) -> Callable[[Any], Any]
 )
 @_option("--host", "The address to listen on.", metavar="HOST")
 @_option("--port", "The gRPC port. 0 takes a free one.", metavar="PORT")
+@_option("--http-port", "Also serve HTTP, WebSocket and the console.", type=int, metavar="PORT")
+@_option(
+    "--allow-origin",
+    "Let this site's pages use the web port, as in https://example.com. May be repeated.",
+    multiple=True,
+    metavar="ORIGIN",
+)
+@_option(
+    "--allow-host",
+    "Answer on the web port under this host name too. May be repeated.",
+    multiple=True,
+    metavar="NAME",
+)
 @_option("--metrics-host", "The address for metrics, if not --host.", metavar="HOST")
 @_option("--metrics-port", "The port for metrics.", metavar="PORT")
 @_option("--health-port", "Also serve health alone, without TLS.", type=int, metavar="PORT")

@@ -11,6 +11,8 @@ from avq.audio.files import read_audio
 from avq.dtw.match import align
 from avq.features.bands import band_powers
 from avq.features.encoder import SPEECH, VECTOR
+from avq.features.stream import FrameEncoder
+from avq.model.model import Model
 from avq.model.words import WordModel
 from avq.recognition.events import Candidate, Rejection, Word
 from avq.recognition.phoneme_runs import PhonemeRun, phoneme_runs
@@ -41,6 +43,7 @@ class Warp:
     word: str
     similarity: Floats  # (template frames, input frames)
     path: Ints  # The input frame of each template frame. Empty if the input is too short.
+    threshold: float  # The score that the template is judged against.
 
 
 @dataclass(frozen=True)
@@ -81,6 +84,11 @@ def diagnose(
     )
 
 
+def warp_word(model: Model, word: str, samples: Floats) -> Warp | None:
+    """Lay a word against samples at the model's rate."""
+    return _best_warp((model.word(word),), FrameEncoder(model.encoder).encode(samples)[:, VECTOR])
+
+
 def _utterance(event: Word | Rejection, runs: list[PhonemeRun]) -> Utterance:
     phonemes = tuple(r.phoneme for r in runs if event.start <= (r.start + r.end) / 2 <= event.end)
     if isinstance(event, Rejection):
@@ -95,5 +103,6 @@ def _best_warp(words: tuple[WordModel, ...], vectors: Floats) -> Warp | None:
         for template, threshold in zip(word.templates, word.thresholds, strict=True):
             score, path = align(template, vectors)
             if score - threshold > best_margin:
-                best, best_margin = Warp(word.name, template @ vectors.T, path), score - threshold
+                best = Warp(word.name, template @ vectors.T, path, float(threshold))
+                best_margin = score - threshold
     return best

@@ -7,6 +7,10 @@ class AuthenticationError(AvqError):
     """A call with no token, or with one that the server does not know."""
 
 
+class ForbiddenError(AvqError):
+    """A request from another site's page, or under a host name that is not the server's."""
+
+
 class NotFoundError(AvqError):
     """A profile, or a word of one, that does not exist."""
 
@@ -21,6 +25,7 @@ class UnavailableError(AvqError):
 
 _STATUSES: dict[type[Exception], str] = {  # The first that fits wins.
     AuthenticationError: "UNAUTHENTICATED",
+    ForbiddenError: "PERMISSION_DENIED",
     NotFoundError: "NOT_FOUND",
     IdleError: "DEADLINE_EXCEEDED",
     UnavailableError: "UNAVAILABLE",

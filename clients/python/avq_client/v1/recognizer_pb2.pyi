@@ -90,6 +90,7 @@ class RecognizeRequest(google.protobuf.message.Message):
     AUDIO_FIELD_NUMBER: builtins.int
     CORRECTION_FIELD_NUMBER: builtins.int
     OPTIONS_FIELD_NUMBER: builtins.int
+    FINISH_FIELD_NUMBER: builtins.int
     audio: builtins.bytes
     """Raw interleaved samples with no file header, cut anywhere, even inside a sample.
     20 to 100 ms a message suits live audio.
@@ -108,6 +109,10 @@ class RecognizeRequest(google.protobuf.message.Message):
         decided. `adapt` and `profile` must be the same as before.
         """
 
+    @property
+    def finish(self) -> Global___Finish:
+        """The end of the audio: the same as closing the sending side, which a WebSocket cannot do."""
+
     def __init__(
         self,
         *,
@@ -115,12 +120,25 @@ class RecognizeRequest(google.protobuf.message.Message):
         audio: builtins.bytes = ...,
         correction: Global___Correction | None = ...,
         options: Global___Options | None = ...,
+        finish: Global___Finish | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["audio", b"audio", "config", b"config", "correction", b"correction", "options", b"options", "request", b"request"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["audio", b"audio", "config", b"config", "correction", b"correction", "options", b"options", "request", b"request"]) -> None: ...
-    def WhichOneof(self, oneof_group: typing.Literal["request", b"request"]) -> typing.Literal["config", "audio", "correction", "options"] | None: ...
+    def HasField(self, field_name: typing.Literal["audio", b"audio", "config", b"config", "correction", b"correction", "finish", b"finish", "options", b"options", "request", b"request"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["audio", b"audio", "config", b"config", "correction", b"correction", "finish", b"finish", "options", b"options", "request", b"request"]) -> None: ...
+    def WhichOneof(self, oneof_group: typing.Literal["request", b"request"]) -> typing.Literal["config", "audio", "correction", "options", "finish"] | None: ...
 
 Global___RecognizeRequest: typing_extensions.TypeAlias = RecognizeRequest
+
+@typing.final
+class Finish(google.protobuf.message.Message):
+    """The last message of a live stream."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+
+Global___Finish: typing_extensions.TypeAlias = Finish
 
 @typing.final
 class StreamConfig(google.protobuf.message.Message):
@@ -841,3 +859,195 @@ class GetModelResponse(google.protobuf.message.Message):
     def ClearField(self, field_name: typing.Literal["grammars", b"grammars", "identity", b"identity", "phonemes", b"phonemes", "second_look", b"second_look", "server_version", b"server_version", "vocabulary", b"vocabulary"]) -> None: ...
 
 Global___GetModelResponse: typing_extensions.TypeAlias = GetModelResponse
+
+@typing.final
+class CheckGrammarRequest(google.protobuf.message.Message):
+    """A grammar to check."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    GRAMMAR_FIELD_NUMBER: builtins.int
+    PROFILE_FIELD_NUMBER: builtins.int
+    grammar: builtins.str
+    """As `Options.grammar`."""
+    profile: builtins.str
+    """If given, the grammar may use this profile's own words."""
+    def __init__(
+        self,
+        *,
+        grammar: builtins.str = ...,
+        profile: builtins.str = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["grammar", b"grammar", "profile", b"profile"]) -> None: ...
+
+Global___CheckGrammarRequest: typing_extensions.TypeAlias = CheckGrammarRequest
+
+@typing.final
+class CheckGrammarResponse(google.protobuf.message.Message):
+    """What a grammar's author should look at."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    INTENTS_FIELD_NUMBER: builtins.int
+    SENTENCES_FIELD_NUMBER: builtins.int
+    WORDS_FIELD_NUMBER: builtins.int
+    WARNINGS_FIELD_NUMBER: builtins.int
+    GUESSES_FIELD_NUMBER: builtins.int
+    NEAR_TWINS_FIELD_NUMBER: builtins.int
+    SAMPLES_FIELD_NUMBER: builtins.int
+    sentences: builtins.int
+    """How many sentences it has, or the largest uint64 if it has more."""
+    words: builtins.int
+    """How many different words it has."""
+    @property
+    def intents(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """The names of its intents, sorted."""
+
+    @property
+    def warnings(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """Parts of it that were left out, and the like."""
+
+    @property
+    def guesses(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[Global___Guess]:
+        """Its words that the dictionary lacks."""
+
+    @property
+    def near_twins(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[Global___NearTwins]:
+        """Sentences that mean different things but differ in about one sound."""
+
+    @property
+    def samples(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """A few of its sentences, the same ones each time."""
+
+    def __init__(
+        self,
+        *,
+        intents: collections.abc.Iterable[builtins.str] | None = ...,
+        sentences: builtins.int = ...,
+        words: builtins.int = ...,
+        warnings: collections.abc.Iterable[builtins.str] | None = ...,
+        guesses: collections.abc.Iterable[Global___Guess] | None = ...,
+        near_twins: collections.abc.Iterable[Global___NearTwins] | None = ...,
+        samples: collections.abc.Iterable[builtins.str] | None = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["guesses", b"guesses", "intents", b"intents", "near_twins", b"near_twins", "samples", b"samples", "sentences", b"sentences", "warnings", b"warnings", "words", b"words"]) -> None: ...
+
+Global___CheckGrammarResponse: typing_extensions.TypeAlias = CheckGrammarResponse
+
+@typing.final
+class Guess(google.protobuf.message.Message):
+    """A word whose sound was guessed from its spelling."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    WORD_FIELD_NUMBER: builtins.int
+    PRONUNCIATIONS_FIELD_NUMBER: builtins.int
+    word: builtins.str
+    """In lower case."""
+    @property
+    def pronunciations(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """Each is phoneme labels with spaces between them."""
+
+    def __init__(
+        self,
+        *,
+        word: builtins.str = ...,
+        pronunciations: collections.abc.Iterable[builtins.str] | None = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["pronunciations", b"pronunciations", "word", b"word"]) -> None: ...
+
+Global___Guess: typing_extensions.TypeAlias = Guess
+
+@typing.final
+class NearTwins(google.protobuf.message.Message):
+    """Two sentences that sound alike."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    FIRST_FIELD_NUMBER: builtins.int
+    SECOND_FIELD_NUMBER: builtins.int
+    first: builtins.str
+    """The words of one."""
+    second: builtins.str
+    """The words of the other."""
+    def __init__(
+        self,
+        *,
+        first: builtins.str = ...,
+        second: builtins.str = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["first", b"first", "second", b"second"]) -> None: ...
+
+Global___NearTwins: typing_extensions.TypeAlias = NearTwins
+
+@typing.final
+class AlignWordRequest(google.protobuf.message.Message):
+    """A recording, and a word to compare it with."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    AUDIO_FIELD_NUMBER: builtins.int
+    WORD_FIELD_NUMBER: builtins.int
+    PROFILE_FIELD_NUMBER: builtins.int
+    audio: builtins.bytes
+    """A whole audio file of one utterance, as in RecognizeFileRequest."""
+    word: builtins.str
+    """A word of the vocabulary."""
+    profile: builtins.str
+    """If given, this profile's own words and what it has learned are used."""
+    def __init__(
+        self,
+        *,
+        audio: builtins.bytes = ...,
+        word: builtins.str = ...,
+        profile: builtins.str = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["audio", b"audio", "profile", b"profile", "word", b"word"]) -> None: ...
+
+Global___AlignWordRequest: typing_extensions.TypeAlias = AlignWordRequest
+
+@typing.final
+class AlignWordResponse(google.protobuf.message.Message):
+    """The warping path of the word's best template, by the encoder alone, without the second look."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    STEPS_FIELD_NUMBER: builtins.int
+    THRESHOLD_FIELD_NUMBER: builtins.int
+    threshold: builtins.float
+    """The score that the template is judged against. Steps far under it are where the match is poor."""
+    @property
+    def steps(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[Global___Step]:
+        """One for each frame of the template, in order."""
+
+    def __init__(
+        self,
+        *,
+        steps: collections.abc.Iterable[Global___Step] | None = ...,
+        threshold: builtins.float = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["steps", b"steps", "threshold", b"threshold"]) -> None: ...
+
+Global___AlignWordResponse: typing_extensions.TypeAlias = AlignWordResponse
+
+@typing.final
+class Step(google.protobuf.message.Message):
+    """One frame of a template, and the frame of the recording that it was matched with."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    TIME_FIELD_NUMBER: builtins.int
+    SIMILARITY_FIELD_NUMBER: builtins.int
+    time: builtins.float
+    """When that frame of the recording began."""
+    similarity: builtins.float
+    """The cosine between the two, from -1 to 1."""
+    def __init__(
+        self,
+        *,
+        time: builtins.float = ...,
+        similarity: builtins.float = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["similarity", b"similarity", "time", b"time"]) -> None: ...
+
+Global___Step: typing_extensions.TypeAlias = Step

@@ -62,6 +62,16 @@ class RecognizerStub(object):
                 request_serializer=avq__client_dot_v1_dot_recognizer__pb2.GetModelRequest.SerializeToString,
                 response_deserializer=avq__client_dot_v1_dot_recognizer__pb2.GetModelResponse.FromString,
                 _registered_method=True)
+        self.CheckGrammar = channel.unary_unary(
+                '/avq.v1.Recognizer/CheckGrammar',
+                request_serializer=avq__client_dot_v1_dot_recognizer__pb2.CheckGrammarRequest.SerializeToString,
+                response_deserializer=avq__client_dot_v1_dot_recognizer__pb2.CheckGrammarResponse.FromString,
+                _registered_method=True)
+        self.AlignWord = channel.unary_unary(
+                '/avq.v1.Recognizer/AlignWord',
+                request_serializer=avq__client_dot_v1_dot_recognizer__pb2.AlignWordRequest.SerializeToString,
+                response_deserializer=avq__client_dot_v1_dot_recognizer__pb2.AlignWordResponse.FromString,
+                _registered_method=True)
 
 
 class RecognizerServicer(object):
@@ -104,6 +114,20 @@ class RecognizerServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def CheckGrammar(self, request, context):
+        """Compiles a grammar, and describes it. A mistake is INVALID_ARGUMENT, with its line.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def AlignWord(self, request, context):
+        """Lays a word against a recording, to show where the two differ.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_RecognizerServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -121,6 +145,16 @@ def add_RecognizerServicer_to_server(servicer, server):
                     servicer.GetModel,
                     request_deserializer=avq__client_dot_v1_dot_recognizer__pb2.GetModelRequest.FromString,
                     response_serializer=avq__client_dot_v1_dot_recognizer__pb2.GetModelResponse.SerializeToString,
+            ),
+            'CheckGrammar': grpc.unary_unary_rpc_method_handler(
+                    servicer.CheckGrammar,
+                    request_deserializer=avq__client_dot_v1_dot_recognizer__pb2.CheckGrammarRequest.FromString,
+                    response_serializer=avq__client_dot_v1_dot_recognizer__pb2.CheckGrammarResponse.SerializeToString,
+            ),
+            'AlignWord': grpc.unary_unary_rpc_method_handler(
+                    servicer.AlignWord,
+                    request_deserializer=avq__client_dot_v1_dot_recognizer__pb2.AlignWordRequest.FromString,
+                    response_serializer=avq__client_dot_v1_dot_recognizer__pb2.AlignWordResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -217,6 +251,60 @@ class Recognizer(object):
             '/avq.v1.Recognizer/GetModel',
             avq__client_dot_v1_dot_recognizer__pb2.GetModelRequest.SerializeToString,
             avq__client_dot_v1_dot_recognizer__pb2.GetModelResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def CheckGrammar(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/avq.v1.Recognizer/CheckGrammar',
+            avq__client_dot_v1_dot_recognizer__pb2.CheckGrammarRequest.SerializeToString,
+            avq__client_dot_v1_dot_recognizer__pb2.CheckGrammarResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def AlignWord(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/avq.v1.Recognizer/AlignWord',
+            avq__client_dot_v1_dot_recognizer__pb2.AlignWordRequest.SerializeToString,
+            avq__client_dot_v1_dot_recognizer__pb2.AlignWordResponse.FromString,
             options,
             channel_credentials,
             insecure,

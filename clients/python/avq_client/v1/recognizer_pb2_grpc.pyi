@@ -73,7 +73,39 @@ _RecognizerGetModelType = typing_extensions.TypeVar(
     ],
 )
 
-class RecognizerStub(typing.Generic[_RecognizerRecognizeType, _RecognizerRecognizeFileType, _RecognizerGetModelType]):
+_RecognizerCheckGrammarType = typing_extensions.TypeVar(
+    '_RecognizerCheckGrammarType',
+    grpc.UnaryUnaryMultiCallable[
+        avq_client.v1.recognizer_pb2.CheckGrammarRequest,
+        avq_client.v1.recognizer_pb2.CheckGrammarResponse,
+    ],
+    grpc.aio.UnaryUnaryMultiCallable[
+        avq_client.v1.recognizer_pb2.CheckGrammarRequest,
+        avq_client.v1.recognizer_pb2.CheckGrammarResponse,
+    ],
+    default=grpc.UnaryUnaryMultiCallable[
+        avq_client.v1.recognizer_pb2.CheckGrammarRequest,
+        avq_client.v1.recognizer_pb2.CheckGrammarResponse,
+    ],
+)
+
+_RecognizerAlignWordType = typing_extensions.TypeVar(
+    '_RecognizerAlignWordType',
+    grpc.UnaryUnaryMultiCallable[
+        avq_client.v1.recognizer_pb2.AlignWordRequest,
+        avq_client.v1.recognizer_pb2.AlignWordResponse,
+    ],
+    grpc.aio.UnaryUnaryMultiCallable[
+        avq_client.v1.recognizer_pb2.AlignWordRequest,
+        avq_client.v1.recognizer_pb2.AlignWordResponse,
+    ],
+    default=grpc.UnaryUnaryMultiCallable[
+        avq_client.v1.recognizer_pb2.AlignWordRequest,
+        avq_client.v1.recognizer_pb2.AlignWordResponse,
+    ],
+)
+
+class RecognizerStub(typing.Generic[_RecognizerRecognizeType, _RecognizerRecognizeFileType, _RecognizerGetModelType, _RecognizerCheckGrammarType, _RecognizerAlignWordType]):
     """Recognises spoken words and sentences, live or in files.
 
     A server that requires tokens reads the metadata `authorization: Bearer TOKEN` on every call
@@ -103,6 +135,14 @@ class RecognizerStub(typing.Generic[_RecognizerRecognizeType, _RecognizerRecogni
             avq_client.v1.recognizer_pb2.GetModelRequest,
             avq_client.v1.recognizer_pb2.GetModelResponse,
         ],
+        grpc.UnaryUnaryMultiCallable[
+            avq_client.v1.recognizer_pb2.CheckGrammarRequest,
+            avq_client.v1.recognizer_pb2.CheckGrammarResponse,
+        ],
+        grpc.UnaryUnaryMultiCallable[
+            avq_client.v1.recognizer_pb2.AlignWordRequest,
+            avq_client.v1.recognizer_pb2.AlignWordResponse,
+        ],
     ], channel: grpc.Channel) -> None: ...
 
     @typing.overload
@@ -119,6 +159,14 @@ class RecognizerStub(typing.Generic[_RecognizerRecognizeType, _RecognizerRecogni
             avq_client.v1.recognizer_pb2.GetModelRequest,
             avq_client.v1.recognizer_pb2.GetModelResponse,
         ],
+        grpc.aio.UnaryUnaryMultiCallable[
+            avq_client.v1.recognizer_pb2.CheckGrammarRequest,
+            avq_client.v1.recognizer_pb2.CheckGrammarResponse,
+        ],
+        grpc.aio.UnaryUnaryMultiCallable[
+            avq_client.v1.recognizer_pb2.AlignWordRequest,
+            avq_client.v1.recognizer_pb2.AlignWordResponse,
+        ],
     ], channel: grpc.aio.Channel) -> None: ...
 
     Recognize: _RecognizerRecognizeType
@@ -134,6 +182,12 @@ class RecognizerStub(typing.Generic[_RecognizerRecognizeType, _RecognizerRecogni
     GetModel: _RecognizerGetModelType
     """Describes the model that new streams get."""
 
+    CheckGrammar: _RecognizerCheckGrammarType
+    """Compiles a grammar, and describes it. A mistake is INVALID_ARGUMENT, with its line."""
+
+    AlignWord: _RecognizerAlignWordType
+    """Lays a word against a recording, to show where the two differ."""
+
 RecognizerAsyncStub: typing_extensions.TypeAlias = RecognizerStub[
     grpc.aio.StreamStreamMultiCallable[
         avq_client.v1.recognizer_pb2.RecognizeRequest,
@@ -146,6 +200,14 @@ RecognizerAsyncStub: typing_extensions.TypeAlias = RecognizerStub[
     grpc.aio.UnaryUnaryMultiCallable[
         avq_client.v1.recognizer_pb2.GetModelRequest,
         avq_client.v1.recognizer_pb2.GetModelResponse,
+    ],
+    grpc.aio.UnaryUnaryMultiCallable[
+        avq_client.v1.recognizer_pb2.CheckGrammarRequest,
+        avq_client.v1.recognizer_pb2.CheckGrammarResponse,
+    ],
+    grpc.aio.UnaryUnaryMultiCallable[
+        avq_client.v1.recognizer_pb2.AlignWordRequest,
+        avq_client.v1.recognizer_pb2.AlignWordResponse,
     ],
 ]
 
@@ -192,5 +254,21 @@ class RecognizerServicer(metaclass=abc.ABCMeta):
         context: _ServicerContext,
     ) -> typing.Union[avq_client.v1.recognizer_pb2.GetModelResponse, collections.abc.Awaitable[avq_client.v1.recognizer_pb2.GetModelResponse]]:
         """Describes the model that new streams get."""
+
+    @abc.abstractmethod
+    def CheckGrammar(
+        self,
+        request: avq_client.v1.recognizer_pb2.CheckGrammarRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[avq_client.v1.recognizer_pb2.CheckGrammarResponse, collections.abc.Awaitable[avq_client.v1.recognizer_pb2.CheckGrammarResponse]]:
+        """Compiles a grammar, and describes it. A mistake is INVALID_ARGUMENT, with its line."""
+
+    @abc.abstractmethod
+    def AlignWord(
+        self,
+        request: avq_client.v1.recognizer_pb2.AlignWordRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[avq_client.v1.recognizer_pb2.AlignWordResponse, collections.abc.Awaitable[avq_client.v1.recognizer_pb2.AlignWordResponse]]:
+        """Lays a word against a recording, to show where the two differ."""
 
 def add_RecognizerServicer_to_server(servicer: RecognizerServicer, server: typing.Union[grpc.Server, grpc.aio.Server]) -> None: ...

@@ -32,7 +32,7 @@ class Tokens:
         scheme, _, token = (authorization or "").partition(" ")
         if scheme.lower() != "bearer":
             raise AuthenticationError(
-                "this server needs a token: send the metadata `authorization: Bearer TOKEN`"
+                "this server needs a token: send the header `authorization: Bearer TOKEN`"
             )
         owner = self.owners.get(_digest(token.strip()))
         if owner is None:

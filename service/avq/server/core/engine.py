@@ -79,7 +79,7 @@ class Engine:
     @property
     def grammars(self) -> Mapping[str, Grammar]:
         """The server's own, by name. The first is the default."""
-        return self._grammars.named
+        return self.served_grammars.named
 
     @property
     def live_streams(self) -> int:
@@ -87,7 +87,7 @@ class Engine:
 
     def use(self, recognizer: Recognizer, grammars: NamedGrammars) -> None:
         """Give new sessions these. Open ones keep those that they began with."""
-        self._grammars = ServedGrammars(recognizer, grammars, self._compiler)
+        self.served_grammars = ServedGrammars(recognizer, grammars, self._compiler)
         self._batcher = Batcher(recognizer)
         self._formats = FormatChecker(recognizer.model)
         self._metrics.row.model = recognizer.model.identity.encode()
@@ -109,7 +109,7 @@ class Engine:
         """Admit a stream, or a file if not `live`. Raises at its end if it was interrupted."""
         check_rate(rate)  # Before a profile is made for it.
         decoder = ChunkDecoder(encoding, channels, channel)
-        batcher, grammars, model = self._batcher, self._grammars, self.model
+        batcher, grammars, model = self._batcher, self.served_grammars, self.model
         async with AsyncExitStack() as stack:
             stack.enter_context(self._admitted(call))
             known = None

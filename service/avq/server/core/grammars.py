@@ -5,14 +5,15 @@ In a thread the compiler would hold the GIL, and every live stream would wait fo
 
 import asyncio
 import multiprocessing
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
-from typing import TypeAlias
+from typing import TypeAlias, TypeVar
 from weakref import WeakValueDictionary
 
 from avq.adaptation.profile import Profile
 from avq.families import require_learned
+from avq.grammar.compiled import CompiledGrammar
 from avq.grammar.source import Grammar, load_grammar
 from avq.model.model import Model
 from avq.recognition.grammars import Prepared
@@ -21,6 +22,7 @@ from avq.server.core.call import Call
 from avq.server.profiles.side_process import SideProcess
 
 NamedGrammars: TypeAlias = dict[str, tuple[Grammar, Prepared]]
+Result = TypeVar("Result")
 
 
 def prepare_files(model: Model, paths: Sequence[Path], *, second_look: bool) -> NamedGrammars:
@@ -45,7 +47,7 @@ class ServedGrammars:
         for grammar, prepared in own.values():
             recognizer.grammars.pin(grammar, prepared)
 
-    async def prepare(self, call: Call, grammar: Grammar, profile: Profile | None) -> None:
+    async def prepare(self, call: Call, grammar: Grammar, profile: Profile | None) -> Prepared:
         """Return once the recogniser has the grammar at hand, for the profile's words."""
         recognizer = self._recognizer
         model = profile.with_own_words(recognizer.model) if profile else recognizer.model
@@ -56,6 +58,18 @@ class ServedGrammars:
                     call.owner, _prepare, model, recognizer.second_look, grammar
                 )
                 recognizer.grammars.put(grammar, model.words, prepared)
+            return recognizer.grammars.get(grammar, model.words)
+
+    async def examine(
+        self,
+        call: Call,
+        grammar: Grammar,
+        profile: Profile | None,
+        report: Callable[[CompiledGrammar], Result],
+    ) -> Result:
+        """Prepare a grammar, and run `report` on it in the other process."""
+        prepared = await self.prepare(call, grammar, profile)
+        return await self._compiler.run(call.owner, report, prepared.compiled)
 
 
 def _prepare(model: Model, second_look: bool, grammar: Grammar) -> Prepared:

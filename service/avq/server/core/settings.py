@@ -1,5 +1,6 @@
 """What the operator chose. Quick to import, since `avq-serve --help` shows the defaults."""
 
+import re
 import sys
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,6 +8,8 @@ from pathlib import Path
 from avq.errors import OptionError
 
 MAX_WORKERS = 256
+_HOST = r"[A-Za-z0-9_.-]+"
+_ORIGIN = rf"[a-z][a-z0-9+.-]*://({_HOST}|\[[0-9a-f:]+\])(:\d+)?"
 
 
 @dataclass(frozen=True)
@@ -17,6 +20,9 @@ class Settings:
     grammar: tuple[Path, ...] = ()
     host: str = "127.0.0.1"
     port: int = 50051
+    http_port: int | None = None
+    allow_origin: tuple[str, ...] = ()
+    allow_host: tuple[str, ...] = ()
     metrics_host: str | None = None  # The same as `host`.
     metrics_port: int = 9464
     health_port: int | None = None
@@ -37,7 +43,7 @@ class Settings:
     log_level: str = "info"
 
     def __post_init__(self) -> None:
-        ports = [port for port in (self.port, self.metrics_port, self.health_port) if port]
+        ports = [*filter(None, (self.port, self.http_port, self.metrics_port, self.health_port))]
         for port in ports:
             if not 0 < port <= 65535:
                 raise OptionError(f"a port is a number from 0 to 65535, not {port}")
@@ -50,6 +56,7 @@ class Settings:
                 "only Linux spreads a port's connections over workers, so here one would get every"
                 " call: use --workers 1, and run several servers behind a balancer"
             )
+        self._check_web()
         if self.wake_words and not self.wyoming:
             raise OptionError("--wake-words is for Home Assistant, so it needs --wyoming")
         if len({path.stem for path in self.grammar}) < len(self.grammar):
@@ -64,6 +71,20 @@ class Settings:
             raise OptionError("TLS needs both --tls-cert and --tls-key")
         if self.tls_client_ca and not self.tls_cert:
             raise OptionError("--tls-client-ca also needs --tls-cert and --tls-key")
+
+    def _check_web(self) -> None:
+        if (self.allow_origin or self.allow_host) and self.http_port is None:
+            raise OptionError("--allow-origin and --allow-host need --http-port")
+        for origin in self.allow_origin:
+            if not re.fullmatch(_ORIGIN, origin):
+                raise OptionError(
+                    f"--allow-origin takes one site, such as https://example.com, not {origin!r}"
+                )
+        for host in self.allow_host:
+            if not re.fullmatch(_HOST, host):
+                raise OptionError(
+                    f"--allow-host takes one name, such as avq.example.com, not {host!r}"
+                )
 
     @property
     def secured(self) -> bool:

@@ -1,1 +1,1 @@
-"""The gRPC services."""
+"""Carries the API over gRPC."""

@@ -76,6 +76,7 @@ class _Server:
     def _announce(self, metrics_url: str) -> None:
         settings, model = self._settings, self._assets.model
         address = network.host_and_port(settings.host, settings.port)
+        console_url = network.console_url(settings)
         log.info(
             "serving %d words on %s, with metrics at %s",
             len(model.vocabulary),
@@ -84,10 +85,13 @@ class _Server:
             extra={
                 "address": address,
                 "metrics_url": metrics_url,
+                "console_url": console_url,
                 "health_port": settings.health_port,
                 "model": model.identity,
             },
         )
+        if console_url:
+            log.info("open the console at %s", console_url)
         if not settings.no_second_look and is_missing(model):
             log.warning(MISSING)
         if not settings.secured and not network.is_loopback(settings.host):

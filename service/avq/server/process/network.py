@@ -75,7 +75,17 @@ def with_free_ports(settings: Settings) -> Settings:
     port, health_port = _free_port(settings.host, settings.port, "--port"), settings.health_port
     if health_port is not None:
         health_port = _free_port(settings.host, health_port, "--health-port")
-    return dataclasses.replace(settings, port=port, health_port=health_port)
+    if (http_port := settings.http_port) is not None:
+        http_port = _free_port(settings.host, http_port, "--http-port")
+    return dataclasses.replace(settings, port=port, health_port=health_port, http_port=http_port)
+
+
+def console_url(settings: Settings) -> str | None:
+    if settings.http_port is None:
+        return None
+    host = "localhost" if settings.host.strip("[]") in ("0.0.0.0", "::") else settings.host
+    scheme = "https" if settings.tls_cert else "http"
+    return f"{scheme}://{host_and_port(host, settings.http_port)}/"
 
 
 def _free_port(host: str, port: int, option: str) -> int:

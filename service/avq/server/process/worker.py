@@ -1,4 +1,4 @@
-"""One process that serves: the gRPC server, its health, and the engine behind it."""
+"""One process that serves: its listeners, their health, and the engine behind them."""
 
 import asyncio
 import gc
@@ -13,14 +13,13 @@ from grpc_reflection.v1alpha import reflection
 from numba.core import event
 
 from avq.errors import OptionError
+from avq.server.api.gate import Gate
 from avq.server.core.access import Certificates
 from avq.server.core.admission import MAX_UPLOAD_BYTES
 from avq.server.core.engine import Engine, warm_recognizer
 from avq.server.core.metrics import Metrics
 from avq.server.core.settings import Settings
-from avq.server.grpc.calls import Gate
-from avq.server.grpc.profile_service import ProfileService
-from avq.server.grpc.recognizer_service import RecognizerService
+from avq.server.grpc.calls import grpc_services
 from avq.server.process.assets import Assets
 from avq.server.process.network import host_and_port
 
@@ -78,6 +77,7 @@ class Worker:
             recognizer = warm_recognizer(assets.model, settings)
         self._engine = Engine(recognizer, assets.grammars, settings, metrics)
         self._engine.admission.tokens = assets.tokens
+        self._gate = Gate(self._engine)
 
     async def use(self, assets: Assets) -> bool:
         """Serve new calls with these assets. Return False if the model had to be left out."""
@@ -109,6 +109,10 @@ class Worker:
                 await stack.enter_async_context(
                     serve_wyoming(settings.wyoming, self._engine, settings.wake_words)
                 )
+            if settings.http_port:
+                from avq.server.web.app import serve_web  # Slow to import.
+
+                await stack.enter_async_context(serve_web(self._gate, settings, settings.http_port))
             _settle_garbage_collector()
             self._metrics.row.pid = os.getpid()
             self._metrics.workers.set(1)
@@ -148,12 +152,10 @@ class Worker:
         self, server: grpc.aio.Server, healthy: "health.aio.HealthServicer"
     ) -> None:
         names = [health.SERVICE_NAME, reflection.SERVICE_NAME]
-        for service in (RecognizerService(self._engine), ProfileService(self._engine)):
-            server.add_generic_rpc_handlers(
-                [Gate(self._engine).route(service.descriptor, service.handlers)]
-            )
-            names.append(service.descriptor.full_name)
-            await healthy.set(names[-1], health_pb2.HealthCheckResponse.SERVING)
+        for name, service in grpc_services(self._gate).items():
+            server.add_generic_rpc_handlers([service])
+            names.append(name)
+            await healthy.set(name, health_pb2.HealthCheckResponse.SERVING)
         reflection.enable_server_reflection(names, server)
 
 

@@ -3,17 +3,18 @@
 import asyncio
 import importlib.metadata
 
-import grpc
-
+from avq.adaptation.profile import Profile
 from avq.errors import OptionError
+from avq.grammar.source import Grammar
+from avq.model.model import Model
 from avq.recognition.options import Options
+from avq.server.api import inspection, messages
+from avq.server.api.exchange import Exchange, Handler, StreamExchange, parse_message
 from avq.server.core.call import Call
 from avq.server.core.engine import Engine
 from avq.server.core.files import FileListener
 from avq.server.core.session import Report, Session
 from avq.server.errors import IdleError
-from avq.server.grpc import messages
-from avq.server.grpc.calls import Context, Handler, parse_message
 from avq_client.v1 import recognizer_pb2 as wire
 
 _EVENTS_PER_TURN = 100  # A long file has thousands, and live streams wait while they are written.
@@ -30,9 +31,13 @@ class RecognizerService:
             "Recognize": self._recognize,
             "RecognizeFile": self._recognize_file,
             "GetModel": self._get_model,
+            "CheckGrammar": self._check_grammar,
+            "AlignWord": self._align_word,
         }
 
-    async def _recognize(self, first: wire.RecognizeRequest, call: Call, context: Context) -> None:
+    async def _recognize(
+        self, first: wire.RecognizeRequest, call: Call, exchange: StreamExchange
+    ) -> None:
         if not first.HasField("config"):
             raise OptionError("the first message must be a config, with at least sample_rate")
         config = first.config
@@ -47,19 +52,20 @@ class RecognizerService:
             config.channel or None,
             profile=config.options.profile,
         ) as session:
-            await context.send_initial_metadata((("x-request-id", call.id),))
-            await self._listen(session, context)
-            await self._send(await session.finish(), context)
+            await exchange.accept(call)
+            await self._listen(session, exchange)
+            await self._send(await session.finish(), exchange)
 
-    async def _listen(self, session: Session, context: Context) -> None:
+    async def _listen(self, session: Session, exchange: StreamExchange) -> None:
         """Read the next message only after the last one's events have gone: the backpressure."""
-        read, parse = context.read, wire.RecognizeRequest.FromString
         while not session.done:
-            message = await session.receive(read())
-            if message is None or message is grpc.aio.EOF:
+            message = await session.receive(exchange.read())
+            if message is None:
                 return
-            request = parse_message(parse, message)
+            request = parse_message(exchange, wire.RecognizeRequest, message)
             if not (audio := request.audio):
+                if request.HasField("finish"):
+                    return
                 if request.HasField("config"):
                     raise OptionError("a stream takes one config: send options to change those")
                 if request.HasField("correction"):
@@ -68,22 +74,22 @@ class RecognizerService:
                     options = messages.read_options(request.options, session.grammars.named)
                     await session.configure(options, request.options.profile)
             if events := await session.feed(audio):
-                await self._send(events, context)
+                await self._send(events, exchange)
 
-    async def _send(self, events: list[Report], context: Context) -> None:
+    async def _send(self, events: list[Report], exchange: StreamExchange) -> None:
         try:
             async with asyncio.timeout(self._engine.idle_seconds):
                 for event in events:
                     response = wire.RecognizeResponse()
                     messages.write_event(event, response.event)
-                    await context.write(response)
+                    await exchange.write(response)
         except TimeoutError:
             raise IdleError(
                 f"no event was read for {self._engine.idle_seconds:g} s: read while you send"
             ) from None
 
     async def _recognize_file(
-        self, request: wire.RecognizeFileRequest, call: Call, _: Context
+        self, request: wire.RecognizeFileRequest, call: Call, _: Exchange
     ) -> wire.RecognizeFileResponse:
         options = messages.read_options(request.options, self._engine.grammars)
         reports, seconds = await self._files.hear(
@@ -97,19 +103,36 @@ class RecognizerService:
         return response
 
     async def _get_model(
-        self, request: wire.GetModelRequest, call: Call, _: Context
+        self, request: wire.GetModelRequest, call: Call, _: Exchange
     ) -> wire.GetModelResponse:
         model = self._engine.model
-        vocabulary = model.vocabulary
-        if request.profile:
-            profiles = self._engine.profiles
-            profile = await profiles.load(model, call.owner, request.profile, Options())
-            vocabulary = profile.vocabulary(model)
+        profile = await self._profile(model, call, request.profile)
         return wire.GetModelResponse(
-            vocabulary=vocabulary,
+            vocabulary=profile.vocabulary(model) if profile else model.vocabulary,
             phonemes=sorted(set(model.codebook.labels)),
             identity=model.identity,
             server_version=self._version,
             second_look=self._engine.second_look,
             grammars=self._engine.grammars,
         )
+
+    async def _check_grammar(
+        self, request: wire.CheckGrammarRequest, call: Call, _: Exchange
+    ) -> wire.CheckGrammarResponse:
+        grammar, grammars = Grammar(request.grammar), self._engine.served_grammars
+        profile = await self._profile(self._engine.model, call, request.profile)
+        return await grammars.examine(call, grammar, profile, inspection.grammar_report)
+
+    async def _align_word(
+        self, request: wire.AlignWordRequest, call: Call, _: Exchange
+    ) -> wire.AlignWordResponse:
+        model = self._engine.model
+        profile = await self._profile(model, call, request.profile)
+        return await self._engine.profiles.side_process.run(
+            call.owner, inspection.alignment, model, profile, request.word, request.audio
+        )
+
+    async def _profile(self, model: Model, call: Call, name: str) -> Profile | None:
+        if not name:
+            return None
+        return await self._engine.profiles.load(model, call.owner, name, Options())

@@ -1,0 +1,1 @@
+"""The methods of avq.v1, written once for gRPC and for the web."""

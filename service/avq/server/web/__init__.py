@@ -1,0 +1,1 @@
+"""Carries the API over HTTP and WebSocket, and serves the console."""

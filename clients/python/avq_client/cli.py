@@ -3,6 +3,7 @@
 import argparse
 import io
 import os
+import shutil
 import signal
 import sys
 import warnings
@@ -11,6 +12,7 @@ from pathlib import Path
 import webencodings
 from grpc import StatusCode
 
+from avq_client.actions import ActingPrinter
 from avq_client.arguments import add_connection_arguments, connection_settings
 from avq_client.client import Client
 from avq_client.errors import ClientError
@@ -34,7 +36,11 @@ def main() -> int:
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # Its log would repeat our errors, obscurely.
     for stop in (signal.SIGINT, signal.SIGTERM):
         signal.signal(stop, signal.default_int_handler)
-    printer = Printer(args.json, args.file)
+    printer = (
+        ActingPrinter(args.json, args.file, args.exec)
+        if args.exec
+        else Printer(args.json, args.file)
+    )
     warnings.showwarning = lambda message, *_, **__: printer.warn(str(message))
     try:
         try:
@@ -129,6 +135,7 @@ def _parse_arguments() -> argparse.Namespace:
     add = parser.add_argument
     add("--json", action="store_true", help="print one JSON object a line")
     add("--phonemes", action="store_true", help="print phonemes too")
+    add("--exec", metavar="PROGRAM", help="run it for each command, which is in AVQ_* variables")
 
     add = parser.add_argument_group("audio").add_argument
     add("--device", metavar="D", help="the microphone: its number, or part of its name")
@@ -163,6 +170,11 @@ def _parse_arguments() -> argparse.Namespace:
     args = parser.parse_args()
     if args.file and args.device:
         parser.error("give --file or --device, not both")
+    if args.exec is not None and not shutil.which(args.exec):
+        parser.error(
+            f"--exec takes one program, with no arguments, and cannot run {args.exec!r}:"
+            " give an executable script's path, such as ./act.sh"
+        )
     if args.file == "":
         parser.error("--file needs a path")
     if args.file == STDIN and sys.stdin.isatty():

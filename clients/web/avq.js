@@ -108,11 +108,6 @@ class Stream {
     this.#send({ options });
   }
 
-  /** Say which word a recent utterance was. The stream must be adapting. */
-  correct(start, word) {
-    this.#send({ correction: { start, word } });
-  }
-
   /** Let go of the microphone. The last events still come. */
   stop() {
     if (this.#stopped) return;

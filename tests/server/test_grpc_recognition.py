@@ -331,3 +331,9 @@ def test_no_call_so_far_has_waited_for_a_kernel(server, channel, speech):
     warming, _, serving = server.log().partition("metrics_url")
     assert "[cache]" in warming
     assert [line for line in serving.splitlines() if "[cache]" in line] == []
+
+
+def test_finish_ends_a_stream_whose_sending_side_stays_open(shared_server, corpora):
+    with connect(shared_server) as channel, OpenStream(channel) as stream:
+        stream.send(*audio(pcm(say(corpora, "yes"))), wire.RecognizeRequest(finish=wire.Finish()))
+        assert words(response.event for response in stream.call) == ["yes"]

@@ -165,9 +165,11 @@ def another_site(folder):
 def test_a_secured_server_serves_only_tokens_and_the_sites_it_allows(browse, corpora, tmp_path):
     secured = make_credentials(tmp_path).server_arguments
     (empty := tmp_path / "site").mkdir()
-    five_lines = """async ([server, token]) => {
+    first_word = """async ([server, token]) => {
         const { Client } = await import(`${server}avq.js`);
-        for await (const event of await new Client({ token }).listen()) return event.word.word;
+        const stream = await new Client({ token }).listen();
+        stream.configure({ wake: "yes" });
+        for await (const { word } of stream) return [word.word, word.wake];
     }"""
     opens = """([server, token]) => new Promise((resolve) => {
         const url = `${server.replace("http", "ws")}v1/recognize`;
@@ -187,7 +189,7 @@ def test_a_secured_server_serves_only_tokens_and_the_sites_it_allows(browse, cor
 
         arguments = [server.console_url, TOKENS["ann"]]
         page.goto(guest)
-        assert page.evaluate(five_lines, arguments) == "yes"
+        assert page.evaluate(first_word, arguments) == ["yes", True]
         assert page.evaluate(opens, arguments)
         page.goto(stranger)
         assert not page.evaluate(opens, arguments)

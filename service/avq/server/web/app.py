@@ -1,11 +1,13 @@
 """The web port: its routes, the headers of every response, and its listener."""
 
+import logging
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from functools import partial
 from pathlib import Path
 
 from aiohttp import web
+from aiohttp.http import HttpProcessingError
 from aiohttp.typedefs import Handler
 
 from avq.server.api.gate import Failure, Gate, Method
@@ -36,11 +38,13 @@ _GUEST_HEADERS = {
 
 @asynccontextmanager
 async def serve_web(gate: Gate, settings: Settings, port: int) -> AsyncIterator[None]:
+    logging.getLogger("aiohttp.server").addFilter(_is_our_fault)
     runner = web.AppRunner(
         _application(gate, settings),
         access_log=None,  # The gate writes ours. aiohttp's would hold the query, and so words.
         auto_decompress=False,
         handler_cancellation=True,
+        keepalive_timeout=settings.idle_seconds,
         shutdown_timeout=_LAST_CALLS_SECONDS,
     )
     await runner.setup()
@@ -58,6 +62,11 @@ async def serve_web(gate: Gate, settings: Settings, port: int) -> AsyncIterator[
         yield
     finally:
         await runner.cleanup()
+
+
+def _is_our_fault(record: logging.LogRecord) -> bool:
+    """aiohttp answers malformed HTTP with status 400, and would also log it as an error."""
+    return not (record.exc_info and isinstance(record.exc_info[1], HttpProcessingError))
 
 
 def _application(gate: Gate, settings: Settings) -> web.Application:
@@ -86,7 +95,7 @@ def _application(gate: Gate, settings: Settings) -> web.Application:
     for name, method in gate.methods.items():
         if not method.streaming:
             app.router.add_post(f"/v1/{name}", partial(_call, gate, method, JsonExchange))
-    for path, file in _files().items():
+    for path, file in console_files().items():
         app.router.add_get(path, partial(_file, file))
     return app
 
@@ -108,7 +117,7 @@ async def _file(file: Path, _: web.Request) -> web.FileResponse:
     return web.FileResponse(file)
 
 
-def _files() -> dict[str, Path]:
+def console_files() -> dict[str, Path]:
     """The console, by address. It holds no secret, so it needs no token."""
     package = Path(__file__).parent
     in_wheel = package / "static"

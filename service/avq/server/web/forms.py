@@ -83,5 +83,5 @@ def _with_short_lists(fields: dict[str, Any]) -> dict[str, Any]:
 def _filled(message: Message, fields: dict[str, Any]) -> Message:
     try:
         return json_format.ParseDict(fields, message)
-    except json_format.ParseError as error:
+    except Exception as error:  # Besides ParseError, odd values raise all sorts.
         raise OptionError(f"the request is not valid: {' '.join(str(error).split())}") from None

@@ -21,7 +21,7 @@ from avq.server.core.metrics import Metrics
 from avq.server.core.settings import Settings
 from avq.server.grpc.calls import grpc_services
 from avq.server.process.assets import Assets
-from avq.server.process.network import host_and_port
+from avq.server.process.network import binding, host_and_port
 
 MAX_OTHER_CALLS = 2048  # Beyond --max-streams. It bounds health and reflection, which have no gate.
 _LAST_CALLS_SECONDS = 2.0  # For calls that hold no session, such as a watch of health.
@@ -109,10 +109,11 @@ class Worker:
                 await stack.enter_async_context(
                     serve_wyoming(settings.wyoming, self._engine, settings.wake_words)
                 )
-            if settings.http_port:
+            if port := settings.http_port:
                 from avq.server.web.app import serve_web  # Slow to import.
 
-                await stack.enter_async_context(serve_web(self._gate, settings, settings.http_port))
+                with binding(settings.host, port, "--http-port"):
+                    await stack.enter_async_context(serve_web(self._gate, settings, port))
             _settle_garbage_collector()
             self._metrics.row.pid = os.getpid()
             self._metrics.workers.set(1)

@@ -14,7 +14,6 @@ from avq.server.api.gate import Failure, Gate, Method
 from avq.server.core.access import tls_context
 from avq.server.core.settings import Settings
 from avq.server.errors import ForbiddenError
-from avq.server.process.network import binding
 from avq.server.web import origins
 from avq.server.web.exchanges import FileExchange, JsonExchange, SocketExchange, failure_response
 from avq_client.example import example_path
@@ -57,8 +56,7 @@ async def serve_web(gate: Gate, settings: Settings, port: int) -> AsyncIterator[
             backlog=_BACKLOG,
             reuse_port=settings.workers > 1,
         )
-        with binding(settings.host, port, "--http-port"):
-            await site.start()
+        await site.start()
         yield
     finally:
         await runner.cleanup()

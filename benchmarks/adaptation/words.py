@@ -23,16 +23,17 @@ LONG_LESSON = 200
 UCL = {"fading": 1e9}  # The win rate stays at 0, so the velocity is the win itself.
 NO_SAFEGUARDS = {
     "replayed": 0.0, "anchor": 0.25, "rise": 0.0, "min_rise": 0.0, "conscience": 0.0,
-    "handicap": 0.0, "learning_weight": 0.0, "trust_weight": 0.0,
+    "handicap": 0.0, "learning_weight": 0.0, "trust_weight": 0.0, "unlike": 0.0,
 }  # fmt: skip
 VARIANTS: dict[str, Mapping[str, float]] = {
-    "UCL, with none of the parts below": UCL | NO_SAFEGUARDS,
+    "UCL, with none of the parts below but variety": UCL | NO_SAFEGUARDS,
     "UCL, with all of them": UCL,
     "**DCL, with all of them**": {},
     "without replay": {"replayed": 0.0},
     "with a sixth of the anchor": {"anchor": 0.25},
     "without thresholds that follow": {"rise": 0.0, "min_rise": 0.0},
     "without the conscience": {"conscience": 0.0, "handicap": 0.0},
+    "without the exemplar": {"unlike": 0.0},
     "without context": {"learning_weight": 0.0, "trust_weight": 0.0},
 }
 

@@ -178,7 +178,9 @@ def test_learning_waits_for_a_store_that_is_down(tmp_path, corpora, monkeypatch)
         raise UnavailableError("the store is down")
 
     async def test():
-        engine = Engine(avq.load(), Settings(profiles=f"{tmp_path}/db"), metrics := Metrics(Row()))
+        engine = Engine(
+            avq.load(), {}, Settings(profiles=f"{tmp_path}/db"), metrics := Metrics(Row())
+        )
         store = engine.profiles.store
         async with engine.open(a_call(), RATE, Options(adapt=True), profile="hall") as session:
             monkeypatch.setattr(store, "read", down)

@@ -152,7 +152,10 @@ def test_options(channel, speech):
 
 def test_spot_mode_needs_no_pause(channel, corpora):
     word = TakeFinder(avq.load().model).take(take := clear_take(corpora, "stop"))
-    repeated = audio(pcm(np.tile(take[round(word.start * RATE) : round(word.end * RATE)], 4)))
+    spoken = take[round(word.start * RATE) : round(word.end * RATE)]
+    repeated = audio(
+        pcm(np.tile(np.concatenate([spoken[::-1], spoken]), 4))
+    )  # Backward, it is no word.
     assert words(recognize(channel, config(), *repeated)) == []
     assert "stop" in words(recognize(channel, config(mode=wire.MODE_SPOT), *repeated))
 

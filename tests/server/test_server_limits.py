@@ -130,7 +130,7 @@ def test_a_burst_of_grpc_events_leaves_no_wake_ups_behind(tmp_path, monkeypatch)
 
 def run_on_an_engine(test):
     async def run():
-        await test(Engine(avq.load(), Settings(), Metrics(Row())))
+        await test(Engine(avq.load(), {}, Settings(), Metrics(Row())))
 
     asyncio.run(asyncio.wait_for(run(), PATIENCE_SECONDS))
 

@@ -193,9 +193,9 @@ def test_reload_then_stop(tmp_path, corpora, workers):
 def test_a_model_that_loads_but_does_not_run_is_left_out(monkeypatch):
     async def test():
         model, metrics = load_model(), Metrics(Row())
-        worker = Worker(Settings(), None, Assets(model, None), metrics)
+        worker = Worker(Settings(), None, Assets(model, {}, None), metrics)
         monkeypatch.setattr(Recognizer, "warm_up", lambda _: 1 / 0)
-        assert not await worker.use(Assets(model.without_word("yes"), None))
+        assert not await worker.use(Assets(model.without_word("yes"), {}, None))
         assert metrics.row.model.decode() == model.identity
 
     asyncio.run(test())

@@ -2,6 +2,7 @@
 
 At each pause a reader says whether a longer command could continue the utterance. If so, the
 utterance waits, and is read together with the next: the longest reading that is accepted wins.
+A doubtful word soon after talk waits too, in case more follows.
 Running speech has no such pauses, so there a spotter picks the moments. Both run the same search.
 """
 
@@ -27,7 +28,7 @@ from avq.features.stream import Block
 from avq.model.model import Model
 
 _SLICE = 64  # Frames taken in at a time, which bounds the history of a long chunk.
-_LONGEST_WAIT = 50  # Frames of pauses that a command may hold, beside its longest speech.
+_LONGEST_WAIT = 100  # Frames of pauses, in and after a command that waits for the next utterance.
 
 
 class Reader(Protocol):
@@ -114,7 +115,7 @@ class Decoder:
             self._reader
             and (start := self._waiting[0].start if self._waiting else endpointer.start) >= 0
         ):
-            age = min(self._history.now - start, self._longest + _LONGEST_WAIT)
+            age = min(self._history.now - start, 2 * self._longest + _LONGEST_WAIT)
             self._history.keep(age + 2 * endpointer.pause)
 
     def _catch_up(self) -> Iterator[Finding]:
@@ -167,14 +168,14 @@ class Decoder:
         self._stopped = end
         if end - utterance.start >= self._endpointer.shortest:
             if not self._is_readable([*self._waiting, utterance], now):
-                yield from self._read_waiting(now, final=True)
+                yield from self._read_waiting(now, final=True, following=utterance)
             self._waiting.append(utterance)
         yield from self._settle(now, final=False)
 
     def _read_start(self, utterance: Utterance) -> Iterator[Detection]:
         assert self._reader
         start, end, now = utterance[:3]
-        yield from self._read_waiting(now, final=True)
+        yield from self._read_waiting(now, final=True, following=utterance)
         if start < end and self._is_awake(start):
             stretch = self._stretch([utterance])
             penalty = self._talk.penalty(start, end)
@@ -190,7 +191,9 @@ class Decoder:
             yield Boundary(False, self._stopped, now)
             self._stopped = None
 
-    def _read_waiting(self, now: int, *, final: bool) -> Iterator[Detection]:
+    def _read_waiting(
+        self, now: int, *, final: bool, following: Utterance | None = None
+    ) -> Iterator[Detection]:
         """Read the waiting utterances, unless they may yet go on and this is not `final`."""
         waiting, self._deadline = self._waiting, NEVER
         while waiting:
@@ -201,7 +204,14 @@ class Decoder:
                 if not final and (patience := self._reader.patience(stretch)):
                     self._deadline = waiting[-1].end + min(patience, self._task.max_pause)
                     return
-                count, found, penalty = self._longest_reading(self._reader, stretch, now)
+                count, found, penalty = self._longest_reading(self._reader, stretch, now, following)
+                if (
+                    not final
+                    and count == len(waiting)
+                    and self._is_doubtful(self._reader, found, penalty)
+                ):
+                    self._deadline = waiting[-1].end + min(self._talk.watch, self._task.max_pause)
+                    return
             read, waiting[:count] = waiting[:count], []
             near_miss = self._space.calibration.penalties.near_miss - penalty
             if any(detection.log_odds > near_miss for detection in found):
@@ -212,7 +222,7 @@ class Decoder:
             yield from found or [Detection(read[0].start, read[-1].end, now)]
 
     def _longest_reading(
-        self, reader: Reader, stretch: Stretch, now: int
+        self, reader: Reader, stretch: Stretch, now: int, following: Utterance | None
     ) -> tuple[int, list[Detection], float]:
         """Return how many of the waiting utterances it takes, what they say, and their penalty."""
         waiting = self._waiting
@@ -221,11 +231,24 @@ class Decoder:
                 continue
             if count < len(waiting):
                 stretch = self._stretch(waiting[:count])
-            penalty = self._talk.penalty(waiting[0].start, waiting[count - 1].end)
+            penalty = self._talk.penalty(
+                waiting[0].start, waiting[count - 1].end, [*waiting, following][count]
+            )
             found = reader.read(stretch, self._history, penalty, now)
             if count == 1 or (found and all(map(reader.accepts, found))):
                 return count, found, penalty
         return 1, [], 0.0
+
+    def _is_doubtful(self, reader: Reader, found: list[Detection], penalty: float) -> bool:
+        """Whether it is a lone word amid talk, which should count only if no more follows."""
+        sure = self._space.calibration.penalties.sure_word - min(penalty, 0)
+        return (
+            len(found) == 1
+            and bool(found[0].match)
+            and self._talk.is_recent(found[0].start)
+            and found[0].log_odds < sure
+            and reader.accepts(found[0])
+        )
 
     def _stretch(self, utterances: list[Utterance]) -> Stretch:
         return stretch_of(utterances, self._history, self._space, self._taken)
@@ -233,7 +256,7 @@ class Decoder:
     def _is_readable(self, utterances: list[Utterance], now: int) -> bool:
         """Whether they are short enough to be read as one, and still in the history."""
         start, spoken = utterances[0].start, sum(u.end - u.start for u in utterances)
-        in_history = now - start <= self._longest + _LONGEST_WAIT
+        in_history = now - start <= 2 * self._longest + _LONGEST_WAIT
         return spoken <= self._longest and in_history and self._is_awake(start)
 
     def _is_awake(self, frame: int) -> bool:

@@ -1,12 +1,12 @@
-"""What the speech before an utterance takes from its log-odds of being a command, or adds.
+"""What the speech around an utterance takes from its log-odds of being a command, or adds.
 
-A word that closely follows other talk at its own level is probably part of it. One that follows
+A word that stands close to other talk at its own level is probably part of it. One that follows
 the wake word is probably a command.
 """
 
 import numpy as np
 
-from avq.arrays import Floats
+from avq.arrays import Floats, Seconds
 from avq.decoding.endpointer import NO_FLOOR, Utterance
 from avq.decoding.history import History
 from avq.features.encoder import SPEECH
@@ -14,6 +14,7 @@ from avq.kernels.jit import kernel
 from avq.model.model import Space
 
 _MASKING, _INAUDIBLE = 20.0, 40.0  # Decibels under a word, between which talk stops masking it.
+_WATCH: Seconds = 0.4  # For talk after a doubtful word.
 
 
 class Talk:
@@ -25,20 +26,30 @@ class Talk:
         endpointing = space.calibration.endpointing
         times = self._rule.talk, self._rule.talk_fade, endpointing.pause, endpointing.min_speech
         self._full, self._fade, self._pause, self._shortest = map(space.frames, times)
+        self.watch = space.frames(_WATCH)
         self._share = 0.0  # From 0 to 1: how surely it was conversation.
         self._end, self._level = 0, NO_FLOOR
         self._expected_until = -1
         history.keep(self._fade)
 
-    def penalty(self, start: int, end: int) -> float:
+    def penalty(self, start: int, end: int, following: Utterance | None = None) -> float:
+        """`following` is the next utterance, if that has come and is no part of this reading."""
         rule = self._rule
         if start < self._expected_until:
             return -rule.company - rule.masked
-        if not (talk := self._left_at(start)):
-            return 0.0
-        rises = rule.near_voice, rule.far_voice, _MASKING, _INAUDIBLE
-        penalties = rule.after_talk, -rule.masked, -rule.masked, 0
-        return talk * float(np.interp(self._measure(start, end)[1] - self._level, rises, penalties))
+        penalty, rises = 0.0, (rule.near_voice, rule.far_voice, _MASKING, _INAUDIBLE)
+        if talk := self._left_at(start):
+            rise = self._measure(start, end)[1] - self._level
+            penalty += talk * np.interp(
+                rise, rises, (rule.after_talk, -rule.masked, -rule.masked, 0)
+            )
+        if following and following.start <= end + self.watch + self._pause:
+            clear_frames, level = self._measure(
+                following.start, min(following.end, end + self._fade)
+            )
+            rise, talk = self._measure(start, end)[1] - level, min(clear_frames / self._full, 1)
+            penalty += talk * np.interp(rise, rises[1:3], (rule.before_talk, 0))
+        return float(penalty)
 
     def add(self, utterance: Utterance) -> None:
         start, end = utterance[:2]
@@ -48,6 +59,9 @@ class Talk:
             self._share = min(left + clear_frames / self._full, 1)
             still_near = left and self._end > end - self._fade
             self._end, self._level = end, max(level, self._level) if still_near else level
+
+    def is_recent(self, frame: int) -> bool:
+        return self._share > 0 and frame < self._end + 2 * self._fade
 
     def forget(self) -> None:
         self._share = 0.0

@@ -45,6 +45,8 @@ class Penalties(NamedTuple):
     """Log-odds taken from a word for what surrounds it, and for how clear it is."""
 
     after_talk: float
+    before_talk: float
+    sure_word: float  # Soon after talk, a word with lower log-odds waits to see if more follows.
     talk: Seconds  # Of clear speech, to count fully as talk.
     talk_fade: Seconds  # A pause this long clears the penalty.
     near_miss: float  # Above this a failed command is not talk, so saying it again is no harder.
@@ -222,9 +224,9 @@ FORMAT_1_CALIBRATION = Calibration(
     ),
     Endpointing(speech=0.5, pause=0.2, margin=0.1, min_speech=0.06),
     Penalties(
-        after_talk=8.0, talk=0.24, talk_fade=1.0, near_miss=-2.0, clear=0.0, usual_clarity=7.4,
-        max_clarity=9.5, faint=0.6, sure_speech=5.0, near_voice=2.0, far_voice=5.0, masked=1.5,
-        company=2.0,
+        after_talk=8.0, before_talk=3.0, sure_word=1.0, talk=0.24, talk_fade=1.0, near_miss=-2.0,
+        clear=0.0, usual_clarity=7.4, max_clarity=9.5, faint=0.6, sure_speech=5.0, near_voice=2.0,
+        far_voice=5.0, masked=1.5, company=2.0,
     ),
     Spotting(
         chance_score=0.583, chance_rise=0.9 * 0.02**0.5, slack=0.05, hold=0.12, floor=-4.0,
@@ -246,6 +248,6 @@ FORMAT_1_CALIBRATION = Calibration(
     Adapting(
         fading=0.5, replayed=96.0, anchor=1.5, rise=0.45, min_rise=0.05, conscience=2.5,
         handicap=8.0, worst_context=-3.0, best_context=1.0, learning_weight=2.2,
-        learning_context=0.3, trust_weight=4.5, trust_context=-1.7, likeness=0.04, unlike=60.0,
+        learning_context=0.3, trust_weight=4.5, trust_context=-1.7, likeness=0.04, unlike=65.0,
     ),
 )  # fmt: skip

@@ -98,7 +98,9 @@ def test_one_word_said_over_and_over_does_not_spread_to_its_rivals(corpora):
     without = adapted = 0
     for speaker, word in itertools.product(range(3), DIGITS):
         recognizer, words = digits_recognizer(corpora, speaker), (word,)
-        learned = learn(recognizer, np.tile(said(corpora, range(10), speaker, words), 6)).profile
+        opening = said(corpora, range(1), speaker)  # A word said alone teaches nothing.
+        repeated = np.tile(said(corpora, range(10), speaker, words), 6)
+        learned = learn(recognizer, np.concatenate([opening, repeated])).profile
         without += misses(recognizer, corpora, None, speaker, words)
         adapted += misses(recognizer, corpora, learned, speaker, words)
     assert adapted < without

@@ -59,7 +59,7 @@ def test_options_reach_the_recogniser(recording):
 
 
 def test_adaptation_carries_from_file_to_file_and_no_further(corpora):
-    files = sorted((corpora / "commands-en" / "dev").glob("*/0cb74144_*"))
+    files = sorted((corpora / "commands-en" / "dev").glob("*/0cb74144_*")) * 2
     plain, adapted, again = (
         avq_command("recognize", "--json", *options, *files).records
         for options in ([], ["--adapt"], ["--adapt"])

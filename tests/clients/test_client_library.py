@@ -126,6 +126,18 @@ def test_the_example_is_recognised(client):
     assert tuple(words(client.recognize_file(example_path().read_bytes()))) == EXAMPLE_WORDS
 
 
+def test_a_grammar_is_checked_and_a_word_aligned(client, corpora):
+    grammar = "{language: en, intents: {Go: {data: [{sentences: ['go (left|right)']}]}}}"
+    assert client.check_grammar(grammar).sentences == 2
+    take = io.BytesIO()
+    soundfile.write(take, say(corpora, "left"), RATE, format="WAV")
+    right, wrong = (
+        min(step.similarity for step in client.align_word(take.getvalue(), word).steps)
+        for word in ("left", "go")
+    )
+    assert right > wrong
+
+
 def test_chunks_may_be_cut_anywhere(client, corpora):
     audio = pcm(say(corpora, "yes", "stop"))
     cuts = itertools.accumulate(itertools.cycle([161, 51, 13, 0]), initial=0)

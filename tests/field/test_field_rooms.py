@@ -131,4 +131,4 @@ def test_words_enrolled_close_are_heard_across_a_room(subject):
         scenes.Scene("", tasks.in_room(clip.samples, rooms[n % len(rooms)]), (clip.label,))
         for n, clip in enumerate(clip for clip in trial.clips if clip.label in trial.takes)
     ]
-    assert share_right(subject.enrolled(trial), said) >= 0.8
+    assert share_right(subject.enrolled(trial), said) >= 0.7

@@ -96,6 +96,18 @@ class AsyncClient:
         request = recognizer_pb2.GetModelRequest(profile=profile)
         return await self._call(self._recognizer.GetModel, request)
 
+    async def check_grammar(
+        self, grammar: str, profile: str = ""
+    ) -> recognizer_pb2.CheckGrammarResponse:
+        request = recognizer_pb2.CheckGrammarRequest(grammar=grammar, profile=profile)
+        return await self._call(self._recognizer.CheckGrammar, request)
+
+    async def align_word(
+        self, audio: bytes, word: str, profile: str = ""
+    ) -> recognizer_pb2.AlignWordResponse:
+        request = recognizer_pb2.AlignWordRequest(audio=audio, word=word, profile=profile)
+        return await self._call(self._recognizer.AlignWord, request)
+
     async def list_profiles(self) -> list[profiles_pb2.Profile]:
         request = profiles_pb2.ListProfilesRequest()
         return list((await self._call(self._profiles.ListProfiles, request)).profiles)

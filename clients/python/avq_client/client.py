@@ -105,6 +105,18 @@ class Client:
         request = recognizer_pb2.GetModelRequest(profile=profile)
         return self._call(self._recognizer.GetModel, request)
 
+    def check_grammar(self, grammar: str, profile: str = "") -> recognizer_pb2.CheckGrammarResponse:
+        """What a grammar's author should look at: guessed words, near-twins and samples."""
+        request = recognizer_pb2.CheckGrammarRequest(grammar=grammar, profile=profile)
+        return self._call(self._recognizer.CheckGrammar, request)
+
+    def align_word(
+        self, audio: bytes, word: str, profile: str = ""
+    ) -> recognizer_pb2.AlignWordResponse:
+        """How well each part of a word fits the utterance in this audio file."""
+        request = recognizer_pb2.AlignWordRequest(audio=audio, word=word, profile=profile)
+        return self._call(self._recognizer.AlignWord, request)
+
     def list_profiles(self) -> list[profiles_pb2.Profile]:
         request = profiles_pb2.ListProfilesRequest()
         return list(self._call(self._profiles.ListProfiles, request).profiles)

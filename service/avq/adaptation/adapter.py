@@ -15,6 +15,7 @@ from avq.arrays import Floats, Seconds
 from avq.decoding.detections import Candidate, Match
 from avq.decoding.vocabulary import Vocabulary
 from avq.errors import LimitError, OptionError
+from avq.features.encoder import SPEECH
 from avq.model.model import Model
 from avq.model.words import WordModel, word_name
 
@@ -152,6 +153,9 @@ class Adapter:
         utterance = np.resize(frames, (self._shared.longest + 1, frames.shape[1]))
         Adapter.alone(few, Profile.blank(few)).teach(utterance, few.vocabulary[0])
         least_needed(self.templates.memory)
+        utterance[:, SPEECH:] = 1
+        self.phonemes.hear(utterance)
+        self.phonemes.flush()
 
     def _count_utterance(self) -> int:
         self._utterances += 1

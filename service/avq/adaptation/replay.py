@@ -46,7 +46,6 @@ _FIRST_CONTEXT = 2.0  # A stream begins as if after this many utterances of the 
 _FULL_VARIETY = 0.5
 _TAUGHT_LOG_ODDS = 30.0
 _SUREST = 5.0  # Log-odds, beyond which an utterance counts no more in an exemplar.
-_FEW_WORDS = 4
 _NEGLIGIBLE = 0.01  # Of an utterance's weight.
 
 
@@ -170,15 +169,15 @@ def _adapt(
     _add_up_squares(sums)
     threshold, usual = anchors.thresholds[template], all_fits / (all_weights + 1e-9)
     rise, least = rule.rise * (usual - threshold), rule.min_rise * (1 - threshold)
-    trusted = evidence > 0 and (corrected or _is_varied(memory, anchors.word_of))
+    trusted = evidence > 0 and (corrected or _is_varied(memory, anchors.word_of, rule))
     return weight, rise if rise > least else least, usual, trusted
 
 
 @helper
-def _is_varied(memory: Memory, word_of: Ints) -> bool:
+def _is_varied(memory: Memory, word_of: Ints, rule: Adapting) -> bool:
     """Whether more than a few words have been said, or all that there are."""
     latest = NOBODY
-    for _ in range(min(_FEW_WORDS, word_of[-1] + 1)):
+    for _ in range(min(int(rule.few_words), word_of[-1] + 1)):
         following = len(word_of)
         for row in range(len(memory)):
             if memory[row].owner != NOBODY and word_of[memory[row].owner] > latest:
@@ -258,7 +257,7 @@ def _judge(
     sharpness: float,
     rule: Adapting,
 ) -> None:
-    own = record.weights[rival] if record.weights[rival] >= _NEGLIGIBLE else np.float32(0)
+    own = record.weights[rival] if record.weights[rival] >= _NEGLIGIBLE else 0.0
     record.fits[rival], record.judged = _fit_to_others(record, rival, sums, own), 1
     learned = (weight - own) / (weight - own + rule.anchor)
     closer = record.fits[rival] - record.first_fits[rival]
@@ -270,7 +269,7 @@ def _fit_to_others(record: Any, rival: int, sums: Floats, own: float) -> float:
     """Score an utterance against some sums less its own part, or it would confirm itself."""
     fit = 0.0
     for point in range(POINTS):
-        dot = _dot(record, rival, sums, point)
+        dot = float(_dot(record, rival, sums, point))
         square = sums[POINTS, point] - own * (dot + dot - own)
         fit += (dot - own) / math.sqrt(square if square > 1e-6 else 1e-6)
     return fit / POINTS

@@ -2,7 +2,7 @@
 
 At each pause a reader says whether a longer command could continue the utterance. If so, the
 utterance waits, and is read together with the next: the longest reading that is accepted wins.
-A doubtful word soon after talk waits too, in case more follows.
+A doubtful word waits too, in case talk follows it.
 Running speech has no such pauses, so there a spotter picks the moments. Both run the same search.
 """
 
@@ -182,7 +182,7 @@ class Decoder:
             if found := self._reader.read_start(stretch, self._history, penalty, now):
                 self._taken = found[-1].end
                 self._endpointer.skip_to(self._taken)
-                self._endpointer.note_command(now)
+                self._endpointer.note_command(utterance)
                 yield from found
 
     def _settle(self, now: int, *, final: bool) -> Iterator[Finding]:
@@ -202,6 +202,7 @@ class Decoder:
             if self._reader and self._is_readable(waiting, now):
                 stretch = self._stretch(waiting)
                 if not final and (patience := self._reader.patience(stretch)):
+                    self._endpointer.note_command(waiting[-1])
                     self._deadline = waiting[-1].end + min(patience, self._task.max_pause)
                     return
                 count, found, penalty = self._longest_reading(self._reader, stretch, now, following)
@@ -214,8 +215,10 @@ class Decoder:
                     return
             read, waiting[:count] = waiting[:count], []
             near_miss = self._space.calibration.penalties.near_miss - penalty
+            # A hopeless match is not checked any further, so its log-odds flatter it.
+            near_miss = max(near_miss, self._task.matcher.hopeless)
             if any(detection.log_odds > near_miss for detection in found):
-                self._endpointer.note_command(read[-1].end)
+                self._endpointer.note_command(read[-1])
             else:
                 for utterance in read:
                     self._talk.add(utterance)
@@ -240,12 +243,11 @@ class Decoder:
         return 1, [], 0.0
 
     def _is_doubtful(self, reader: Reader, found: list[Detection], penalty: float) -> bool:
-        """Whether it is a lone word amid talk, which should count only if no more follows."""
+        """Whether it is a lone word that should count only if no talk follows."""
         sure = self._space.calibration.penalties.sure_word - min(penalty, 0)
         return (
             len(found) == 1
             and bool(found[0].match)
-            and self._talk.is_recent(found[0].start)
             and found[0].log_odds < sure
             and reader.accepts(found[0])
         )

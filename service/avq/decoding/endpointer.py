@@ -23,7 +23,8 @@ NEVER = 2**62
 TALK_MEMORY: Seconds = 1.5  # How far back a voice is compared, and how long a floor lasts.
 _ONSET: Seconds = 0.3  # A word may swell for this long, so it is not compared with that.
 _MIN_TALK: Seconds = 0.4  # Less may be the soft first syllable of the command itself.
-_MIN_RISE = 4.5  # Decibels.
+MIN_RISE = 4.5  # Decibels. A stressed word may rise as much, but a decoder takes such a floor back.
+_SURE_RISE = 15.0  # Where nothing could.
 _CLEARANCE = 2.0  # Decibels from the talk's peaks to the floor.
 
 _NOW, _FIRST, _QUIET, _ANNOUNCED, _FLOOR_UNTIL, _RISEN, _COMMANDED, _START, _END = range(
@@ -48,11 +49,11 @@ class Utterance(NamedTuple):
 
 
 class Endpointer:
-    def __init__(self, space: Space, history: History) -> None:
+    def __init__(self, space: Space, history: History, min_rise: float = MIN_RISE) -> None:
         rule = space.calibration.endpointing
         self.pause, self.margin, self.shortest = map(space.frames, rule[1:])
         times = *rule[1:], TALK_MEMORY, _ONSET, _MIN_TALK
-        self._rule = rule.speech, _MIN_RISE, _CLEARANCE, np.array([*map(space.frames, times)])
+        self._rule = rule.speech, min_rise, _CLEARANCE, np.array([*map(space.frames, times)])
         self._history = history
         self._counters = np.array([0, -1, 0, 0, 0, -NEVER, -NEVER, 0, 0], np.int64)
         self._floors = np.full(2, NO_FLOOR)
@@ -103,9 +104,11 @@ class Endpointer:
         ahead = frames[(self.now - 1) % len(frames), SPEECH_AHEAD]
         return bool(self._counters[_FIRST] < 0 and ahead < self._rule[0])
 
-    def note_command(self, end: int) -> None:
-        """What was said up to this frame was a command, so a louder one makes no floor of it."""
-        self._counters[_COMMANDED] = end
+    def note_command(self, utterance: Utterance) -> None:
+        """It was a command or the start of one, so whatever is louder makes no floor of it."""
+        self._counters[_COMMANDED] = utterance.end
+        if utterance.change == INTERRUPTED and utterance.decided == self.now:
+            self._floors[_FLOOR] = utterance.floor
 
     def skip_to(self, frame: int) -> None:
         """Let the utterance that is going on begin here."""
@@ -115,7 +118,7 @@ class Endpointer:
 def find_utterances(model: Model, recording: Block) -> list[tuple[int, int]]:
     """Return the start and end of each utterance of a whole recording."""
     history, spans = History(model.encoder, with_powers=False), []
-    endpointer = Endpointer(model.space, history)
+    endpointer = Endpointer(model.space, history, _SURE_RISE)
     history.keep(len(recording.frames))
     history.add(recording.frames, recording.powers)
     history.add_silence(endpointer.pause)

@@ -50,7 +50,7 @@ class Matcher:
     ) -> Match | None:
         """`penalty` is taken from all log-odds."""
         vocabulary, frames = self.vocabulary, stretch.frames
-        penalty += _clarity_penalty(frames, vocabulary.space)
+        penalty += _clarity_penalty(frames, vocabulary.space, spot)
         rise = np.float32(penalty / vocabulary.sharpness)
         match = vocabulary.match(frames, self.thresholds(spot=spot) + rise)
         if not match or match.log_odds[match.template] < self.hopeless:
@@ -170,8 +170,9 @@ def _fitted(
     )
 
 
-def _clarity_penalty(frames: Floats, space: Space) -> float:
+def _clarity_penalty(frames: Floats, space: Space, spot: bool) -> float:
     """A clear utterance must match better than a blurred one, unless that is hardly speech."""
     rule, clear = space.calibration.penalties, clarity(frames)
     unusual = min(max(clear, rule.sure_speech), rule.max_clarity) - rule.usual_clarity
-    return rule.clear * unusual + rule.faint * max(rule.sure_speech - clear, 0)
+    # In running speech, blurred stretches are common and match by chance.
+    return (0 if spot else rule.clear * unusual) + rule.faint * max(rule.sure_speech - clear, 0)

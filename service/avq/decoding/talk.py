@@ -60,9 +60,6 @@ class Talk:
             still_near = left and self._end > end - self._fade
             self._end, self._level = end, max(level, self._level) if still_near else level
 
-    def is_recent(self, frame: int) -> bool:
-        return self._share > 0 and frame < self._end + 2 * self._fade
-
     def forget(self) -> None:
         self._share = 0.0
 

@@ -137,18 +137,14 @@ class WordReader:
 
         Its parts may have been taught far better than it was, and are said alone after a pause.
         """
-        names, found, first = [word.match.candidates[0].word for word in words if word.match], [], 0
+        matcher, found, first = self._matcher, [], 0
+        names = [word.match.candidates[0].word for word in words if word.match]
         while first < len(words):
             for stop in range(len(words), first + 1, -1):
-                if name := self._matcher.vocabulary.names_by_letters.get(
-                    letters_of(*names[first:stop])
-                ):
-                    whole, least = part(first, stop), min(w.log_odds for w in words[first:stop])
-                    if match := self._matcher.match_as(name, whole.frames, least):
-                        edges = {"start": words[first].start, "end": words[stop - 1].end}
-                        found.append(
-                            words[first]._replace(match=match, frames=whole.frames, **edges)
-                        )
+                if name := matcher.vocabulary.names_by_letters.get(letters_of(*names[first:stop])):
+                    own, frames = words[first:stop], part(first, stop).frames
+                    if match := matcher.match_as(name, frames, min(word.log_odds for word in own)):
+                        found.append(own[0]._replace(end=own[-1].end, match=match, frames=frames))
                         break
             else:
                 stop = first + 1

@@ -46,7 +46,7 @@ class Penalties(NamedTuple):
 
     after_talk: float
     before_talk: float
-    sure_word: float  # Soon after talk, a word with lower log-odds waits to see if more follows.
+    sure_word: float  # A word with lower log-odds waits to see whether talk follows it.
     talk: Seconds  # Of clear speech, to count fully as talk.
     talk_fade: Seconds  # A pause this long clears the penalty.
     near_miss: float  # Above this a failed command is not talk, so saying it again is no harder.
@@ -161,6 +161,7 @@ class Adapting(NamedTuple):
     trust_context: float
     likeness: float  # An utterance may fit the speaker's exemplar this much worse than is usual,
     unlike: float  # and loses these log-odds for each unit more.
+    few_words: float  # Nothing learned is used until so many different words have been said.
 
 
 class Calibration(NamedTuple):
@@ -248,6 +249,7 @@ FORMAT_1_CALIBRATION = Calibration(
     Adapting(
         fading=0.5, replayed=96.0, anchor=1.5, rise=0.45, min_rise=0.05, conscience=2.5,
         handicap=8.0, worst_context=-3.0, best_context=1.0, learning_weight=2.2,
-        learning_context=0.3, trust_weight=4.5, trust_context=-1.7, likeness=0.04, unlike=65.0,
+        learning_context=0.3, trust_weight=4.5, trust_context=-1.7, likeness=0.04, unlike=0.0,
+        few_words=0.0,
     ),
 )  # fmt: skip

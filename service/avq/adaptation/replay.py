@@ -209,8 +209,8 @@ def _add_up_exemplar(memory: Memory, template: int, sums: Floats) -> float:
 def _odds(record: Any, rival: int) -> float:
     """Those of an utterance by the model alone or by a correction, if they count at all."""
     if record.taught != NOBODY:
-        return math.exp(_SUREST) * (record.taught == rival)
-    return math.exp(min(record.log_odds[rival], _SUREST)) * (record.log_odds[rival] > -1)
+        return math.exp(_SUREST) if record.taught == rival else 0.0
+    return math.exp(min(record.log_odds[rival], _SUREST)) if record.log_odds[rival] > -1 else 0.0
 
 
 @helper

@@ -8,7 +8,7 @@ from avq.model.calibration import FORMAT_1_CALIBRATION
 ENCODER = FORMAT_1_CALIBRATION.changed(
     scoring={"left_out_cost": 0.35},
     thresholds={"usual": 0.768, "agreement_weight": 0.38, "length_weight": 0.07},
-    penalties={"after_talk": 6.0, "before_talk": 5.0, "sure_word": 2.6, "clear": 0.6, "faint": 2.2},
+    penalties={"after_talk": 9.0, "before_talk": 5.0, "sure_word": 2.6, "clear": 0.6, "faint": 1.2},
     fitting={"typed_dip": 0.22},
     tuning={"gain": 0.06},
     adapting={"unlike": 65.0, "few_words": 4.0},
